@@ -5,6 +5,7 @@ mod contract;
 mod control;
 mod emitter;
 mod frame;
+mod hoist_loads;
 mod homes;
 mod kernel;
 mod legalize;
@@ -35,6 +36,7 @@ pub const STAGE: Stage = Stage {
         merge_branches::PASS,
         place_barriers::PASS,
         widen_accesses::PASS,
+        hoist_loads::PASS,
         branch_selects::PASS,
         size_indices::PASS,
         legalize::PASS,
