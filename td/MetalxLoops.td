@@ -122,7 +122,8 @@ def Metalx_TeamOp : Metalx_Op<"team", [RecursiveMemoryEffects]> {
     With a `size`, that many threads run the ops together, once for each point of `instances`; each op's `axes` are
     those of its domain which the point fixes, and an op without them is repeated by every team. Without a `size` the
     team is the whole grid: it runs the first op, and computes each later one, a `map` of as many elements, where it
-    has the element of the first; but before that, each threadgroup runs those that are marked `repeated`.
+    has the element of the first. A later `scatter` does so for as many elements as it has points, from position
+    `start`. Before all that, each threadgroup runs the ops that are marked `repeated`.
     A team that is `beside` the one before it is independent of it and shares its dispatch.
   }];
   let arguments = (ins OptionalAttr<I64Attr>:$size, DenseI64ArrayAttr:$instances, UnitAttr:$beside);

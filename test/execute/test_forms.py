@@ -59,6 +59,35 @@ def test_small_ops_before_a_large_one(agrees):
     assert agrees(run, integers(300, high=9), integers(300, 2048, high=9))["dispatches"] == 1
 
 
+PRODUCERS = {
+    "columns": lambda x, w: x @ w,
+    "rows": lambda x, w: (w * w).reshape(1500, -1).sum(1) + x[0],
+    "map": lambda x, w: w[1] * x[2] - w[0],
+    "scan": lambda x, w: w[:5, :300].cumsum(1).ravel(),
+}
+
+
+@pytest.mark.parametrize("producer", PRODUCERS.values(), ids=PRODUCERS)
+@pytest.mark.parametrize("row", [3, 99], ids=["inside", "dropped"])
+def test_updates_follow_what_they_take_a_slice_of(agrees, producer, row):
+    """The first dispatch copies the arrays that are updated, and the second does all else."""
+
+    def run(keys, values, x, w, row):
+        result = producer(x, w)
+        _, k, v = result.reshape(3, 4, 125)
+        return result, keys.at[:, row].set(k), values.at[:, row].set(2 * v)
+
+    caches = integers(4, 70, 125), integers(4, 70, 125) + 1
+    assert agrees(run, *caches, integers(300, high=9), integers(300, 1500, high=9), np.int32(row))["dispatches"] == 2
+
+
+def test_an_update_of_what_its_producer_reads(agrees):
+    def run(state, w):
+        return lax.fori_loop(0, 3, lambda i, s: lax.dynamic_update_slice(s, (s[:600] @ w)[100:900] % 7, (i,)), state)
+
+    agrees(run, integers(900, high=9), integers(600, 2048, high=9))
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64, np.complex64])
 @pytest.mark.parametrize("updates", [40, 3000])
 def test_colliding_updates(agrees, dtype, updates):

@@ -53,3 +53,32 @@ func.func @main(%x: tensor<5xf32>, %y: tensor<7xf32>) -> (tensor<5xf32>, tensor<
   %1 = stablehlo.sqrt %y : tensor<7xf32>
   return %0, %1 : tensor<5xf32>, tensor<7xf32>
 }
+
+// -----
+
+// An update from a slice of a product follows the product.
+// CHECK: metalx.team instances []
+// CHECK-NEXT: metalx.contract
+// CHECK-NOT: metalx.team
+// CHECK: metalx.scatter {{.*}} attributes {start = 1024 : i64}
+func.func @main(%cache: tensor<9000xf32> {tf.aliasing_output = 0 : i32}, %x: tensor<512xf32>, %w: tensor<512x2048xf32>, %i: tensor<i32>) -> (tensor<9000xf32>, tensor<2048xf32>) {
+  %p = stablehlo.dot_general %x, %w, contracting_dims = [0] x [0] : (tensor<512xf32>, tensor<512x2048xf32>) -> tensor<2048xf32>
+  %u = stablehlo.slice %p [1024:1536] : (tensor<2048xf32>) -> tensor<512xf32>
+  %r = stablehlo.dynamic_update_slice %cache, %u, %i : (tensor<9000xf32>, tensor<512xf32>, tensor<i32>) -> tensor<9000xf32>
+  return %r, %p : tensor<9000xf32>, tensor<2048xf32>
+}
+
+// -----
+
+// Not if the product reads what the update overwrites.
+// CHECK: metalx.contract
+// CHECK: metalx.team
+// CHECK: metalx.scatter
+// CHECK-NOT: start
+func.func @main(%cache: tensor<9000xf32> {tf.aliasing_output = 0 : i32}, %w: tensor<512x2048xf32>, %i: tensor<i32>) -> (tensor<9000xf32>, tensor<2048xf32>) {
+  %x = stablehlo.slice %cache [0:512] : (tensor<9000xf32>) -> tensor<512xf32>
+  %p = stablehlo.dot_general %x, %w, contracting_dims = [0] x [0] : (tensor<512xf32>, tensor<512x2048xf32>) -> tensor<2048xf32>
+  %u = stablehlo.slice %p [1024:1536] : (tensor<2048xf32>) -> tensor<512xf32>
+  %r = stablehlo.dynamic_update_slice %cache, %u, %i : (tensor<9000xf32>, tensor<512xf32>, tensor<i32>) -> tensor<9000xf32>
+  return %r, %p : tensor<9000xf32>, tensor<2048xf32>
+}

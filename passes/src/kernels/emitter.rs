@@ -41,7 +41,7 @@ pub struct Shared {
     pub point: Vec<Expr>,
     /// The threadgroups that it needs.
     pub groups: Cell<i64>,
-    /// On the grid: the maps after the first op, and the element of each result that is being computed.
+    /// On the grid: the ops after the first, and the element of each result that is being computed.
     followers: Vec<Op>,
     current: RefCell<FxHashMap<Value, Value>>,
 }
@@ -183,7 +183,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Takes the elements of the results of `op` that this thread has computed, each with its index. On the grid the
-    /// later maps of the team are computed there too. Nothing is stored before everything is read.
+    /// later ops of the team are computed there too. Nothing that they read is stored before all is read.
     pub fn finish(&self, op: Op, elements: Vec<(Vec<Expr>, Vec<Value>)>) {
         let mut stores = Vec::new();
         for (index, values) in elements {
@@ -197,6 +197,10 @@ impl<'a> Emitter<'a> {
             let shape = op.result(0).shape();
             record(op, index.clone(), values);
             for &follower in self.followers() {
+                if follower.is("metalx.scatter") {
+                    super::scatter::follow(self, follower, &position);
+                    continue;
+                }
                 let own = follower.result(0).shape();
                 let index = if own == shape { index.clone() } else { unflatten(&position, &own) };
                 record(follower, index.clone(), self.body(follower.body(0), &index));

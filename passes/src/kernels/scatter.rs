@@ -1,6 +1,6 @@
 //! `scatter`: updates are made in the target's own memory.
 
-use metalx_dialect::index::Expr;
+use metalx_dialect::index::{Expr, unflatten};
 use metalx_dialect::{Attr, Op, Value};
 
 use super::emitter::Emitter;
@@ -18,16 +18,20 @@ struct Update {
     values: Vec<Value>,
 }
 
-pub fn lower(e: &Emitter, op: Op) {
-    let (frame, code, rank) = (e.frame(op), Body::of(op).size + 2, op.result(0).shape().len());
-    let update = |point: &[Expr]| {
-        let yielded = e.body(op.body(0), point);
+impl Update {
+    fn at(e: &Emitter, op: Op, point: &[Expr]) -> Update {
+        let (yielded, rank) = (e.body(op.body(0), point), op.result(0).shape().len());
         Update {
             happens: yielded[0],
             index: yielded[1..=rank].iter().map(|&i| Expr::of(i)).collect(),
             values: yielded[rank + 1..].to_vec(),
         }
-    };
+    }
+}
+
+pub fn lower(e: &Emitter, op: Op) {
+    let (frame, code) = (e.frame(op), Body::of(op).size + 2);
+    let update = |point: &[Expr]| Update::at(e, op, point);
     if e.is_grid() && Collisions::of(op) == Collisions::Atomic {
         // A thread loads several updates before it makes any. Those of neighbouring threads are neighbours.
         let count = frame.count(&frame.free);
@@ -54,6 +58,15 @@ pub fn lower(e: &Emitter, op: Op) {
             }
             Vec::new()
         });
+    });
+}
+
+/// On the grid, makes the update that takes the first op's element at `position`, if there is one.
+pub fn follow(e: &Emitter, op: Op, position: &Expr) {
+    let (b, domain, nth) = (&e.k.b, op.domain(), position - op.int("start"));
+    b.when(b.within(&[(nth.clone(), domain.iter().product())]), || {
+        let update = Update::at(e, op, &unflatten(&nth, &domain));
+        b.when(update.happens, || plainly(e, op, &[update]));
     });
 }
 

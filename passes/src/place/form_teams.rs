@@ -60,6 +60,7 @@ fn place(block: Block) {
                 if let Some(grid) = &form.grid {
                     ops.sort_by_key(|&op| (!grid.repeated.contains(&op), op != grid.leader));
                     grid.repeated.iter().for_each(|op| op.set_attr("repeated", Attr::unit()));
+                    grid.scatters.iter().for_each(|&(op, start)| op.set_attr("start", Attr::int(start)));
                 }
                 team(&ops, form, nth > 0, end)
             }

@@ -10,17 +10,21 @@ use super::unit::{Member, Unit};
 use crate::support::forms::Collisions;
 use crate::support::machine::*;
 use crate::support::tiles::Tile;
-use crate::support::{bundled_axis, expected_trips, is_control, is_loop_op};
+use crate::support::{bundled_axis, expected_trips, is_control, is_loop_op, overwrites};
 
 /// The most points of an op that each threadgroup repeats, and the most bytes of all their results.
 const REPEATED: (f64, i64) = (32768.0, TENSOR_BYTES / 2);
+/// The most elements of an op that a scatter may follow. With more, its guard costs more than its dispatch.
+const FOLLOWED_BY_SCATTER: i64 = 1 << 15;
 
-/// The grid shares out one op. The maps that need only the element which that has just given follow it in the same
-/// thread. Small ops that come before it are repeated by every threadgroup, which saves their dispatch.
+/// The grid shares out one op. The maps and scatters that need only the element which that has just given follow it in
+/// the same thread. Small ops that come before it are repeated by every threadgroup, which saves their dispatch.
 #[derive(Clone)]
 pub struct Grid {
     pub leader: Op,
     pub repeated: Vec<Op>,
+    /// Each scatter that follows, with the position of the leader's element at which its domain starts.
+    pub scatters: Vec<(Op, i64)>,
 }
 
 /// The time of a loop or branch that the host steps through. Fusion saves about half of its dispatches.
@@ -69,6 +73,25 @@ fn can_follow(op: Op) -> bool {
 }
 
 impl<'a> Set<'a> {
+    /// The position from which a scatter takes a stretch of `leader`'s elements, one for each point, if it can follow.
+    /// No other thread may touch what it writes, and to write it twice must do no harm.
+    fn scatter_start(&self, member: &Member, leader: Op) -> Option<i64> {
+        let (op, body, count) = (member.op, &member.body, leader.result(0).ty().count());
+        let is_plain = op.is("metalx.scatter") && Collisions::count(op) == 1 && overwrites(op.body(1));
+        if !is_plain || leader.is("metalx.scatter") || Tile::of(leader).is_some() || count > FOLLOWED_BY_SCATTER {
+            return None;
+        }
+        let updated = [op.operands(), op.results()].concat();
+        let is_touched = |other: &&Member| other.body.reads.iter().any(|read| updated.contains(&read.tensor));
+        if op.operands().iter().any(|target| self.inner.contains(target)) || self.members.iter().any(is_touched) {
+            return None;
+        }
+        let alike =
+            body.reads.iter().filter(|read| self.inner.contains(&read.tensor) && read.tensor.ty().count() == count);
+        let mut starts = alike.filter_map(|read| (read.position() - flatten(&body.point, &body.domain)).as_constant());
+        starts.find(|start| (0..=count - body.points() as i64).contains(start))
+    }
+
     /// The members that the grid shares out, the first of them leading, and those that must come before.
     fn arrange(&self) -> Option<(Vec<&'a Member>, Vec<&'a Member>)> {
         let weight = |member: &Member| (member.body.points() as i64, !can_follow(member.op));
@@ -76,18 +99,20 @@ impl<'a> Set<'a> {
         let count = heaviest.result(0).ty().count();
         let (mut shared, mut before, mut needed_whole) = (Vec::new(), Vec::new(), FxHashSet::<Value>::default());
         for &member in self.members.iter().rev() {
-            let follows =
+            let is_alike =
                 can_follow(member.op) && member.op.result(0).ty().count() == count && !heaviest.is("metalx.scatter");
-            let is_before = (!follows && member.op != heaviest)
+            let start = if is_alike { Some(0) } else { self.scatter_start(member, heaviest) };
+            let is_before = (start.is_none() && member.op != heaviest)
                 || member.op.results().iter().any(|result| needed_whole.contains(result));
-            let own = (follows && !is_before).then(|| flatten(&member.body.point, &member.body.domain));
+            let own =
+                start.filter(|_| !is_before).map(|start| flatten(&member.body.point, &member.body.domain) + start);
             let reads = member.body.reads.iter().filter(|read| self.inner.contains(&read.tensor));
             needed_whole.extend(
                 reads.filter(|read| own.as_ref().is_none_or(|own| read.position() != *own)).map(|read| read.tensor),
             );
             if is_before { before.insert(0, member) } else { shared.insert(0, member) }
         }
-        shared.sort_by_key(|member| can_follow(member.op));
+        shared.sort_by_key(|member| (member.op.is("metalx.scatter"), can_follow(member.op)));
         shared.iter().any(|member| member.op == heaviest).then_some((shared, before))
     }
 
@@ -120,7 +145,9 @@ impl<'a> Set<'a> {
             let waves = (groups / (CORES * (CORE_THREADS / GROUP) as f64)).max(1.0);
             nanos += overlapped([latency * waves, groups * flops / (CORES * CORE_FLOPS), groups * reread / BANDWIDTH]);
         }
-        let grid = Grid { leader: leader.op, repeated: before.iter().map(|member| member.op).collect() };
+        let scatters = shared.iter().filter_map(|member| Some((member.op, self.scatter_start(member, leader.op)?)));
+        let repeated = before.iter().map(|member| member.op).collect();
+        let grid = Grid { leader: leader.op, repeated, scatters: scatters.collect() };
         let threads = Tile::of(leader.op).map_or(GROUP, Tile::threads);
         Some(Form { size: None, split: Split::default(), grid: Some(grid), threads, bytes, nanos })
     }

@@ -4,6 +4,7 @@ use super::case::{Case, small_numbers, table};
 
 pub fn cases() -> Vec<Case> {
     let mut cases = vec![elementwise(4096), elementwise(1027), transpose(), many_buffers(), gather(), update()];
+    cases.push(update_from_product());
     cases.extend([(300, 7, 1), (64, 200, 1), (48, 4096, 1), (1, 300_000, 1), (2000, 40, 0)].map(sum));
     cases.extend([argmax(), centred_rows(), pooling(), prefix_sum(40, 50), prefix_sum(1, 70_000)]);
     cases.extend(["f32", "f16", "bf16", "i32"].map(|ty| product(128, 64, 192, ty)));
@@ -63,6 +64,27 @@ fn update() -> Case {
         .input([7.0, 8.0])
         .input([3.0])
         .gives([1., 1., 1., 7., 8., 1.])
+}
+
+fn update_from_product() -> Case {
+    let function = "(%cache: tensor<4x100xf32> {tf.aliasing_output = 0 : i32}, %x: tensor<256xf32>,
+        %w: tensor<256x300xf32>, %i: tensor<i32>) -> tensor<4x100xf32> {
+      %p = stablehlo.dot_general %x, %w, contracting_dims = [0] x [0]
+        : (tensor<256xf32>, tensor<256x300xf32>) -> tensor<300xf32>
+      %s = stablehlo.slice %p [150:250] : (tensor<300xf32>) -> tensor<100xf32>
+      %u = stablehlo.reshape %s : (tensor<100xf32>) -> tensor<1x100xf32>
+      %r = stablehlo.dynamic_update_slice %cache, %u, %i, %i
+        : (tensor<4x100xf32>, tensor<1x100xf32>, tensor<i32>, tensor<i32>) -> tensor<4x100xf32>
+      return %r : tensor<4x100xf32> }";
+    let (x, w) = (small_numbers(256, 6), small_numbers(256 * 300, 7));
+    let product = |column: usize| (0..256).map(|k| x[k] * w[k * 300 + 150 + column]).sum();
+    let answer = table(4, 100, |row, column| if row == 2 { product(column) } else { 1.0 });
+    Case::new("an update that follows a product", function)
+        .input([1.0; 400])
+        .input(x)
+        .input(w)
+        .input([2.0])
+        .gives(answer)
 }
 
 fn sum((rows, columns, axis): (usize, usize, usize)) -> Case {
