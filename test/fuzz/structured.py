@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from scope import step
-from values import SMALL, Value, computed, convert, epsilon, fit, numeric, tame, with_room
+from values import SMALL, Value, computed, convert, epsilon, fit, mixed, numeric, tame, with_room
 
 F32 = np.dtype(np.float32)
 
@@ -25,6 +25,25 @@ def reduce_sum(scope):
     axes, keep = tuple(scope.axes(x.rank, 1)), scope.chance(0.3)
     count = math.prod(x.shape[axis] for axis in axes)
     return summed(lambda x: jnp.sum(x, axes, x.dtype, keepdims=keep), x, count)
+
+
+@step(1, 3)
+def update_from_sums(scope):
+    """A stretch of new sums replaces a part of an array, as a projection does in a key-value cache."""
+    x = numeric(scope.pick(1))
+    sizes = [scope.random.choice([1, 1, size]) for size in x.shape[:-1]] + [min(x.shape[-1], 512)]
+    part, axis = math.prod(sizes), scope.random.randrange(2)
+    total = part + scope.random.randint(1, 2 * part)
+    count = max(1, scope.limit // total)
+    terms = scope.like((total, count) if axis else (count, total), x.dtype)
+    sums = summed(lambda terms: jnp.sum(terms, axis, terms.dtype), terms, count)
+    first = scope.random.randint(0, total - part)
+    update = convert(sums.moved(sums.array[first : first + part].reshape(sizes)), x.dtype)
+    starts = [scope.indices((), size) if scope.chance(0.5) else np.int32(size // 2) for size in x.shape]
+    return [
+        sums,
+        mixed(lax.dynamic_update_slice(x.array, update.array, starts, allow_negative_indices=False), [x, update]),
+    ]
 
 
 @step(4, 6)
