@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from jax._src import callback, checkify, compilation_cache, core, debugging, dtypes, xla_bridge
@@ -26,6 +25,18 @@ eval_context = core.eval_context
 canonicalize_dtype = dtypes.canonicalize_dtype
 
 
+class NamedGpu:
+    """A client whose platform is "gpu", and whose every other attribute is that of `client`."""
+
+    platform = "gpu"
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.client, name)
+
+
 def register_plugin(library: Path) -> None:
     """Loads the plugin, and adds it to the platforms that have donation and a compilation cache."""
     xla_bridge.register_plugin(PLATFORM, priority=PRIORITY, library_path=str(library))
@@ -34,8 +45,8 @@ def register_plugin(library: Path) -> None:
     is_cache_used = compilation_cache.is_cache_used
 
     def is_cache_used_with_metalx(backend: Any) -> bool:
-        # JAX's list of platforms is local to this function, which reads only the name.
-        return is_cache_used(SimpleNamespace(platform="gpu") if backend.platform == PLATFORM else backend)
+        # Before JAX 0.12.2, the list of platforms is local to this function.
+        return is_cache_used(NamedGpu(backend) if backend.platform == PLATFORM else backend)
 
     compilation_cache.is_cache_used = is_cache_used_with_metalx
 
