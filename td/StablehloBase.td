@@ -87,6 +87,24 @@ def Hlo_DotAlgorithm : Hlo_Struct<"DotAlgorithm", "dot_algorithm"> {
                         "bool":$allow_imprecise_accumulation);
 }
 
+def Hlo_FactorScaling : Hlo_Struct<"FactorScaling", "tensor_block_scaling_config"> {
+  let parameters = (ins "int64_t":$scale_idx, DefaultValuedParameter<"int64_t", "-1">:$zero_idx, Hlo_Axes:$strides,
+                        Hlo_Axes:$steps, Hlo_Axes:$block_sizes);
+}
+
+def Hlo_FactorSparsity : Hlo_Struct<"FactorSparsity", "tensor_sparsity_config"> {
+  let parameters = (ins "int64_t":$num_non_zero, "int64_t":$block_size, "int64_t":$dimension, "int64_t":$stride,
+                        "int64_t":$idx);
+}
+
+def Hlo_Scaling : Hlo_Struct<"Scaling", "block_scaling_config"> {
+  let parameters = (ins OptionalParameter<"FactorScalingAttr">:$lhs, OptionalParameter<"FactorScalingAttr">:$rhs);
+}
+
+def Hlo_Sparsity : Hlo_Struct<"Sparsity", "sparsity_config"> {
+  let parameters = (ins OptionalParameter<"FactorSparsityAttr">:$lhs, OptionalParameter<"FactorSparsityAttr">:$rhs);
+}
+
 def Hlo_Channel : Hlo_Struct<"Channel", "channel_handle"> {
   let parameters = (ins "int64_t":$handle, "int64_t":$type);
 }

@@ -102,9 +102,12 @@ def Hlo_DotOp : Hlo_Pure<"dot", (ins AnyTensor:$lhs, AnyTensor:$rhs, OptionalAtt
     "$lhs `,` $rhs `` custom<Precisions>($precision_config)">;
 
 def Hlo_DotGeneralOp : Hlo_Pure<"dot_general",
-    (ins AnyTensor:$lhs, AnyTensor:$rhs, Hlo_DotAxes:$dot_dimension_numbers,
-         OptionalAttr<Hlo_Precisions>:$precision_config, OptionalAttr<Hlo_DotAlgorithm>:$algorithm),
-    "$lhs `,` $rhs `,` custom<DotAxes>($dot_dimension_numbers) `` custom<Precisions>($precision_config, $algorithm)">;
+    (ins AnyTensor:$lhs, AnyTensor:$rhs, Variadic<AnyTensor>:$ext_operands, Hlo_DotAxes:$dot_dimension_numbers,
+         OptionalAttr<Hlo_Precisions>:$precision_config, OptionalAttr<Hlo_DotAlgorithm>:$algorithm,
+         OptionalAttr<Hlo_Scaling>:$block_scaling_config, OptionalAttr<Hlo_Sparsity>:$sparsity_config), [{
+    $lhs `,` $rhs `,` (` ` `[` $ext_operands^ `]` `,`)? custom<DotAxes>($dot_dimension_numbers) ``
+    custom<Precisions>($precision_config, $algorithm)
+  }]>;
 
 def Hlo_EinsumOp : Hlo_Pure<"einsum", (ins AnyTensor:$lhs, AnyTensor:$rhs, StrAttr:$einsum_config),
     "$lhs `,` $rhs `,` `config` `=` $einsum_config">;

@@ -73,7 +73,7 @@ REFUSALS = {
     "nesting": (b"module {" * 100_000, "<stdin>:1:2056: error: brackets nest deeper than the limit of 256"),
     "encoding": (b'func.func @main(%x: tensor<2xf32, "e">) { return }', "which has an encoding"),
     "array": (LOGITS.read_bytes(), "neither MLIR text nor a StableHLO portable artifact"),
-    "newer": (ARTIFACT.replace(b"_v1.0.0", b"_v2.1.0"), "StableHLO 2.1.0, and the newest that metalx reads is 1.25.3"),
+    "newer": (ARTIFACT.replace(b"_v1.0.0", b"_v2.1.0"), "StableHLO 2.1.0, and the newest that metalx reads is 1.27.4"),
     "truncated": (ARTIFACT[:-9], "the artifact is damaged or truncated"),
 }
 

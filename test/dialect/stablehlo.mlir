@@ -111,6 +111,15 @@ func.func @algorithm(%a: tensor<3x3xf32>) -> tensor<3x3xf32> {
   return %0 : tensor<3x3xf32>
 }
 
+// CHECK-LABEL: @packed_dot
+// CHECK: stablehlo.dot_general %arg0, %arg1, [%arg2, %arg3, %arg4, %arg5], contracting_dims = [1] x [0]
+// CHECK-SAME: <lhs = <scale_idx = 2, zero_idx = 3, strides = [0, 4], steps = [0, 2]>, rhs = <scale_idx = 4, block_sizes = [3, 1]>>
+// CHECK-SAME: <rhs = <num_non_zero = 1, block_size = 4, dimension = 0, stride = 2, idx = 5>>
+func.func @packed_dot(%a: tensor<2x16xf32>, %b: tensor<4x3xf32>, %s: tensor<2x4xf32>, %z: tensor<2x4xf32>, %t: tensor<2x3xf32>, %i: tensor<4x3xi32>) -> tensor<2x3xf32> {
+  %0 = stablehlo.dot_general %a, %b, [%s, %z, %t, %i], contracting_dims = [1] x [0] {block_scaling_config = #stablehlo.block_scaling_config<lhs = <scale_idx = 2, zero_idx = 3, strides = [0, 4], steps = [0, 2]>, rhs = <scale_idx = 4, block_sizes = [3, 1]>>, sparsity_config = #stablehlo.sparsity_config<rhs = <num_non_zero = 1, block_size = 4, dimension = 0, stride = 2, idx = 5>>} : (tensor<2x16xf32>, tensor<4x3xf32>, tensor<2x4xf32>, tensor<2x4xf32>, tensor<2x3xf32>, tensor<4x3xi32>) -> tensor<2x3xf32>
+  return %0 : tensor<2x3xf32>
+}
+
 // CHECK-LABEL: @convolution
 // CHECK: dim_numbers = [b, f, 1, 0]x[0, 1, i, o]->[b, 0, 1, f], window = {stride = [2, 1], pad = {{\[}}[1, 0], [0, 2]], lhs_dilate = [1, 2], rhs_dilate = [2, 1], reverse = [false, true]}
 func.func @convolution(%x: tensor<1x4x5x8xf32>, %k: tensor<3x2x2x6xf32>) -> tensor<1x3x10x6xf32> {

@@ -13,9 +13,9 @@ from jax.interpreters.mlir import make_ir_context
 
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = [part for part in (ROOT / "test/dialect/stablehlo.mlir").read_text().split("\n\n") if "func.func" in part]
-VERSIONS = [f"0.{minor}.0" for minor in range(9, 21)] + [f"1.{minor}.0" for minor in range(26)]
+VERSIONS = [f"0.{minor}.0" for minor in range(9, 21)] + [f"1.{minor}.0" for minor in range(28)]
 # The functions that use something newer than 0.9.0, with the first version that has it.
-SINCE = {"calls": (0, 19), "algorithm": (1, 6)}
+SINCE = {"calls": (0, 19), "algorithm": (1, 6), "packed_dot": (1, 26)}
 
 
 @pytest.fixture
@@ -74,6 +74,6 @@ def test_booleans_are_packed_for_mlir_22(disassemble, version):
 
 # Run as a script, it renews the artifacts that other tests read.
 if __name__ == "__main__":
-    for version in ("0.9.0", "1.25.3"):
+    for version in ("0.9.0", "1.27.4"):
         artifact = stablehlo.serialize_portable_artifact_str(syntax_for(version), version)
         (ROOT / f"test/command/Inputs/syntax-{version}.mlirbc").write_bytes(artifact)

@@ -181,22 +181,39 @@ impl Attr {
     /// The integers of a struct's field, such as `offset_dims` in `#stablehlo.gather<offset_dims = [1, 2]>`; none if it
     /// is left out.
     pub fn field(self, name: &str) -> Vec<i64> {
+        field_integers(&self.to_string(), name)
+    }
+
+    /// Whether a struct has a field of this name.
+    pub fn has_field(self, name: &str) -> bool {
+        from_field(&self.to_string(), name).is_some()
+    }
+
+    /// Like [`Attr::field`], in the struct that is the field `outer`.
+    pub fn nested_field(self, outer: &str, name: &str) -> Vec<i64> {
         let text = self.to_string();
-        let starts_word = |at: usize| text[..at].ends_with([' ', '<', ',']);
-        let value = text.match_indices(name).filter(|&(at, _)| starts_word(at));
-        let value = value.filter_map(|(at, _)| text[at + name.len()..].trim_start().strip_prefix('=')).next();
-        let value = value.unwrap_or_default().trim_start();
-        let list = match value.strip_prefix('[') {
-            Some(list) => list.split(']').next(),
-            None => value.split([',', '>']).next(),
-        };
-        list.unwrap_or_default().split(',').filter_map(|item| item.trim().parse().ok()).collect()
+        field_integers(from_field(&text, outer).and_then(|rest| rest.split('>').next()).unwrap_or_default(), name)
     }
 
     /// A struct's field that is known to hold axes.
     pub fn field_axes(self, name: &str) -> Vec<usize> {
         self.field(name).into_iter().map(|axis| axis as usize).collect()
     }
+}
+
+/// The text of a struct from the value of its field `name` on.
+fn from_field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let mut words = text.match_indices(name).filter(|&(at, _)| text[..at].ends_with([' ', '<', ',']));
+    words.find_map(|(at, _)| text[at + name.len()..].trim_start().strip_prefix('=')).map(str::trim_start)
+}
+
+fn field_integers(text: &str, name: &str) -> Vec<i64> {
+    let value = from_field(text, name).unwrap_or_default();
+    let list = match value.strip_prefix('[') {
+        Some(list) => list.split(']').next(),
+        None => value.split([',', '>']).next(),
+    };
+    list.unwrap_or_default().split(',').filter_map(|item| item.trim().parse().ok()).collect()
 }
 
 /// The value of an integer of type `ty` with these bits.

@@ -17,7 +17,7 @@ mod upgrade;
 /// What every file of MLIR bytecode starts with.
 pub const MAGIC: &[u8] = b"ML\xEFR";
 /// The newest version of StableHLO that is read. The oldest is 0.9.0.
-pub const NEWEST_VERSION: [u32; 3] = [1, 25, 3];
+pub const NEWEST_VERSION: [u32; 3] = [1, 27, 4];
 /// The attribute of a constant whose data is left out of the text: its position in [`Translation::constants`].
 pub const CONSTANT_NUMBER: &str = "metalx.constant_number";
 /// The deepest that regions, attributes or types may nest.

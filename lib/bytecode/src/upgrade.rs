@@ -32,6 +32,13 @@ const DOT_ALGORITHM: &[&str] = &[
     "num_primitive_operations", "allow_imprecise_accumulation",
 ];
 
+/// The fields of `block_scaling_config` and `sparsity_config`, which VHLO holds as dictionaries.
+#[rustfmt::skip]
+const DOT_PACKING: &[&str] = &[
+    "lhs", "rhs", "scale_idx", "zero_idx", "strides", "steps", "block_sizes", "num_non_zero", "block_size", "dimension",
+    "stride", "idx",
+];
+
 /// One op's attributes on their way to text.
 pub struct Upgrade<'a, 'b> {
     container: &'b Container<'a>,
@@ -57,6 +64,7 @@ impl<'a, 'b> Upgrade<'a, 'b> {
             "dot_general" => {
                 self.structure("dot_dimension_numbers", "dot", DOT)?;
                 self.dot_algorithm()?;
+                self.dot_packing()?;
             }
             "gather" | "dynamic_gather" => self.structure("dimension_numbers", "gather", GATHER)?,
             "scatter" => self.structure("scatter_dimension_numbers", "scatter", SCATTER)?,
@@ -156,6 +164,39 @@ impl<'a, 'b> Upgrade<'a, 'b> {
             self.written.push(format!("algorithm = #stablehlo.dot_algorithm<{}>", fields.join(", ")));
         }
         Ok(())
+    }
+
+    fn dot_packing(&mut self) -> Result {
+        for name in ["block_scaling_config", "sparsity_config"] {
+            let Some(index) = self.take(name) else { continue };
+            if !matches!(self.container.attribute(index, 0)?, Attribute::Text(text) if text == "none") {
+                self.written.push(format!("{name} = #stablehlo.{name}{}", self.packing_field(index, 0)?));
+            }
+        }
+        Ok(())
+    }
+
+    fn packing_field(&self, index: usize, depth: usize) -> Result<String> {
+        let container = self.container;
+        let field = |(name, value)| {
+            let name = container.string(name, depth)?;
+            let known = DOT_PACKING.iter().find(|known| known.as_bytes() == name);
+            let name = known.ok_or_else(|| Error::Unsupported(format!("the field {} on dot_general", quote(name))))?;
+            Ok(format!("{name} = {}", self.packing_field(value, depth + 1)?))
+        };
+        container.spent(match container.attribute(index, depth)? {
+            Attribute::Integer(value, _) => value.to_string(),
+            Attribute::Array(items) => {
+                format!(
+                    "[{}]",
+                    commas(items.into_iter().map(|item| container.integer(item)).collect::<Result<Vec<_>>>()?)
+                )
+            }
+            Attribute::Dictionary(pairs) => {
+                format!("<{}>", commas(pairs.into_iter().map(field).collect::<Result<Vec<_>>>()?))
+            }
+            _ => return Err(Error::Damaged("the scaling or sparsity of a product is not made of integers")),
+        })
     }
 
     fn channel(&mut self, required: bool) -> Result {

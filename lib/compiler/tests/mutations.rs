@@ -100,7 +100,7 @@ fn characters() {
 
 #[test]
 fn bytecode() {
-    let artifacts = ["0.9.0", "1.25.3"].map(|version| {
+    let artifacts = ["0.9.0", "1.27.4"].map(|version| {
         fs::read(format!("{}/../../test/command/Inputs/syntax-{version}.mlirbc", env!("CARGO_MANIFEST_DIR"))).unwrap()
     });
     fuzz(1000, |random| {

@@ -18,6 +18,8 @@ mod legacy;
 mod legality;
 mod linalg;
 mod one_device;
+mod packed_dot;
+mod packing;
 mod random;
 mod rewrite;
 mod shape_arithmetic;
@@ -47,6 +49,7 @@ pub const STAGE: Stage = Stage {
         static_shapes::PASS,
         verify::PASS,
         legacy::PASS,
+        packed_dot::PASS,
         batch_norm::PASS,
         chlo::PASS,
         random::PASS,

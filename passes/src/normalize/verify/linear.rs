@@ -4,6 +4,7 @@ use metalx_dialect::Type;
 
 use super::Check;
 use super::subject::{Subject, axes, kinds, of_kind, pick, rank, same_element, without};
+use crate::normalize::packing::Packing;
 
 pub fn dot(s: &Subject) -> Check {
     let [lhs, rhs] = s.tensors()?;
@@ -14,17 +15,20 @@ pub fn dot(s: &Subject) -> Check {
 }
 
 pub fn dot_general(s: &Subject) -> Check {
-    let [lhs, rhs] = s.tensors()?;
-    let numbers = s.attr("dot_dimension_numbers")?;
+    let &[lhs, rhs, ..] = s.all_tensors()? else {
+        return Err(format!("takes at least 2 operands, but has {}", s.inputs.len()));
+    };
+    let (numbers, [left, right]) = (s.attr("dot_dimension_numbers")?, Packing::of(s.op)?);
     // The sizes of an operand's batching, contracting and other axes.
-    let sizes = |side: &str, ty: Type| -> Check<[Vec<i64>; 3]> {
+    let sizes = |side: &str, shape: Vec<i64>| -> Check<[Vec<i64>; 3]> {
         let [batching, contracting] = ["batching", "contracting"].map(|role| format!("{side}_{role}_dimensions"));
         let lists = [numbers.field(&batching), numbers.field(&contracting)];
-        let both = axes(&format!("{batching}' and '{contracting}"), &lists.concat(), rank(ty))?;
+        let both = axes(&format!("{batching}' and '{contracting}"), &lists.concat(), shape.len())?;
         let (batch, summed) = both.split_at(lists[0].len());
-        Ok([pick(&ty.shape(), batch), pick(&ty.shape(), summed), without(&ty.shape(), &both)])
+        Ok([pick(&shape, batch), pick(&shape, summed), without(&shape, &both)])
     };
-    let ([batch, summed, rows], [other_batch, other_summed, columns]) = (sizes("lhs", lhs)?, sizes("rhs", rhs)?);
+    let [batch, summed, rows] = sizes("lhs", left.dense_shape(lhs))?;
+    let [other_batch, other_summed, columns] = sizes("rhs", right.dense_shape(rhs))?;
     require!(batch == other_batch, "has batching axes of different sizes, {batch:?} and {other_batch:?}");
     require!(summed == other_summed, "has contracting axes of different sizes, {summed:?} and {other_summed:?}");
     s.gives(&[batch, rows, columns].concat(), s.result()?.element())
