@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 MATRIX = "tensor<64x64xf32>"
+SIZES = [1_000, 10_000, 100_000]
+ROUNDS = 3
 IREE = ["iree-compile", "--iree-hal-target-device=metal", "--iree-metal-compile-to-metallib=false"]
 
 
@@ -55,17 +57,28 @@ def program(step: Callable[[int], Iterator[str]], ops: int) -> str:
 
 
 def growth(ours: list[str]) -> None:
+    """Mean times, with the sizes taking turns and each given the same number of ops in a round.
+
+    A shared machine's speed drifts. A short run can fall wholly in a quiet spell and a long one cannot, so the best
+    of a few runs would show growth that the compiler does not have.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "program.mlir")
         for step in (chain, layers):
-            before = None
-            for ops in (1_000, 10_000, 100_000):
+            times: dict[int, list[float]] = {ops: [] for ops in SIZES}
+            for ops in SIZES * ROUNDS:
                 path.write_text(program(step, ops))
-                now = seconds([*ours, str(path)], 3)
-                if now is None:
-                    raise SystemExit(f"{step.__name__} of {ops} ops did not compile")
+                for _ in range(SIZES[-1] // ops):
+                    once = seconds([*ours, str(path)], 1)
+                    if once is None:
+                        raise SystemExit(f"{step.__name__} of {ops} ops did not compile")
+                    times[ops].append(once)
+            before = None
+            for ops in SIZES:
+                now = statistics.mean(times[ops])
                 factor = f", {now / before:.1f} times the one before" if before else ""
-                print(f"{step.__name__}, {ops} ops: {now:.2f} s{factor}", flush=True)
+                spread = f"from {min(times[ops]):.2f} to {max(times[ops]):.2f}"
+                print(f"{step.__name__}, {ops} ops: {now:.2f} s ({spread}){factor}", flush=True)
                 before = now
 
 
