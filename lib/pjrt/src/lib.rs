@@ -19,9 +19,7 @@ mod python;
 mod strides;
 mod waiter;
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::process::ExitCode;
+use std::ffi::c_void;
 use std::sync::LazyLock;
 
 use abi::table::Api;
@@ -49,18 +47,4 @@ pub extern "C" fn GetPjrtApi() -> *const c_void {
 #[unsafe(no_mangle)]
 pub extern "C" fn metalx_has_metal() -> bool {
     metalx_runtime::devices::open("metal").is_ok()
-}
-
-/// Runs the `metalx` command, and returns whether it succeeded. A wheel then needs only one copy of the compiler.
-///
-/// # Safety
-/// `arguments` points to `count` C strings.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn metalx_command(arguments: *const *const c_char, count: usize) -> bool {
-    // SAFETY: the caller's promise.
-    let arguments = unsafe { abi::slice(arguments, count).iter().map(|&argument| CStr::from_ptr(argument)) };
-    let arguments: Vec<_> = arguments.map(|argument| OsStr::from_bytes(argument.to_bytes()).to_owned()).collect();
-    let succeeded = std::panic::catch_unwind(|| metalx_cli::main(arguments) == ExitCode::SUCCESS).unwrap_or(false);
-    // No Rust `main` is going to return and do this.
-    std::io::Write::flush(&mut std::io::stdout()).is_ok() && succeeded
 }
