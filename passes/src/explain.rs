@@ -6,7 +6,7 @@ use metalx_dialect::{Block, Op, Result, Space, Value};
 use metalx_program::{Allocation, Program, Step};
 use rustc_hash::FxHashMap;
 
-use crate::support::{Team, expected_trips, is_control, is_loop_op, main_block, origin};
+use crate::analysis::{Team, expected_trips, is_control, is_loop_op, main_block, origin};
 
 /// What the passes decided, read from a module after the plan stage, while their reasons are still on it.
 #[derive(Default)]

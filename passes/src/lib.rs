@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod explain;
 mod fuse;
 mod kernels;
@@ -10,7 +11,9 @@ mod msl;
 mod normalize;
 mod place;
 mod plan;
-mod support;
+mod rewrite;
+mod target;
+mod util;
 
 pub use explain::Explanation;
 use metalx_dialect::Pass;

@@ -9,9 +9,10 @@ use metalx_dialect::{Block, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cone::{Cone, FREE_FLOPS, cones, is_needed_whole, share_of_points};
-use crate::support::forms::{TILE_REUSE, matrix_shape};
-use crate::support::machine::{BANDWIDTH, CORE_FLOPS, CORES, LOAD_FLOPS};
-use crate::support::{Body, Loop, Read, bundled_axis, is_loop_op, pick, tensor_ops};
+use crate::analysis::forms::{TILE_REUSE, matrix_shape};
+use crate::analysis::{Body, Loop, Read, bundled_axis, is_loop_op, tensor_ops};
+use crate::target::machine::{BANDWIDTH, CORE_FLOPS, CORES, LOAD_FLOPS};
+use crate::util::pick;
 
 /// The scalar ops that one stored op may take in. Apple's compiler is reported to go wrong on very large kernels.
 const MAX_CODE: usize = 3000;

@@ -3,7 +3,7 @@
 use metalx_dialect::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::support::{Body, Read, consumed_operands, reader};
+use crate::analysis::{Body, Read, consumed_operands, reader};
 
 /// The arithmetic that is always worth repeating.
 pub const FREE_FLOPS: f64 = 2.0;

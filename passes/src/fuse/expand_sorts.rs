@@ -11,8 +11,10 @@ use std::ops::Range;
 use metalx_dialect::index::{Expr, flatten, unflatten};
 use metalx_dialect::{Builder, Op, Pass, Predicate, Result, Type, Value};
 
-use crate::support::machine::TENSOR_BYTES;
-use crate::support::{Inliner, Verbatim, bundle, ceil_div, main_block, power_above, power_below, tensor_ops_where};
+use crate::analysis::{main_block, tensor_ops_where};
+use crate::rewrite::{Inliner, Verbatim, bundle};
+use crate::target::machine::TENSOR_BYTES;
+use crate::util::{ceil_div, power_above, power_below};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-sorts", summary: "Write sorts as rounds of merging", run };
 

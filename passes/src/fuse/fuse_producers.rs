@@ -14,7 +14,8 @@ use metalx_dialect::{Attr, Builder, Op, Pass, Result, Value};
 use rustc_hash::FxHashSet;
 
 use super::choice::choose;
-use crate::support::{Inliner, erase_dead, is_loop_op, main_block, rebuild, tensor_ops};
+use crate::analysis::{is_loop_op, main_block, tensor_ops};
+use crate::rewrite::{Inliner, erase_dead, rebuild};
 
 pub const PASS: Pass = Pass { name: "metalx-fuse-producers", summary: "Compute maps where they are read", run };
 

@@ -4,7 +4,8 @@
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Type, Value};
 use rustc_hash::FxHashMap;
 
-use crate::support::{Inliner, Verbatim, consumed_operands, inputs, is_control, main_block};
+use crate::analysis::{consumed_operands, inputs, is_control, main_block};
+use crate::rewrite::{Inliner, Verbatim};
 
 pub const PASS: Pass = Pass { name: "metalx-merge-siblings", summary: "Merge reductions of the same data", run };
 

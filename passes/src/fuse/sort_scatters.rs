@@ -4,8 +4,9 @@
 use metalx_dialect::index::{Expr, flatten, unflatten};
 use metalx_dialect::{Attr, Block, Builder, Op, Pass, Predicate, Result, Type, Value};
 
-use crate::support::forms::Collisions;
-use crate::support::{Inliner, Verbatim, main_block, overwrites, plain_combiners, tensor_ops_where};
+use crate::analysis::forms::Collisions;
+use crate::analysis::{main_block, overwrites, plain_combiners, tensor_ops_where};
+use crate::rewrite::{Inliner, Verbatim};
 
 pub const PASS: Pass =
     Pass { name: "metalx-sort-scatters", summary: "Sort colliding updates that cannot be made atomically", run };

@@ -2,7 +2,8 @@
 
 use metalx_dialect::{Builder, Op, Pass, Result};
 
-use crate::support::{Reduction, Verbatim, main_block, tensor_ops_where};
+use crate::analysis::{Reduction, main_block, tensor_ops_where};
+use crate::rewrite::Verbatim;
 
 pub const PASS: Pass =
     Pass { name: "metalx-unroll-reductions", summary: "Write out very short reductions as maps", run };

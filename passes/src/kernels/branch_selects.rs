@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::support::{cost, erase_dead};
+use crate::analysis::cost;
+use crate::rewrite::erase_dead;
 
 pub const PASS: Pass =
     Pass { name: "metalx-branch-selects", summary: "Turn selects between expensive values into branches", run };

@@ -8,8 +8,9 @@ use metalx_dialect::{Attr, Block, Op, Value};
 
 use super::emitter::{Counter, Emitter};
 use super::{contract, map, reduce, scan, scatter};
-use crate::support::tiles::Tile;
-use crate::support::{Inliner, flag_read, is_control, is_loop_op};
+use crate::analysis::{flag_read, is_control, is_loop_op};
+use crate::rewrite::Inliner;
+use crate::target::tiles::Tile;
 
 /// The trips from which a loop's counter is `volatile`: Apple's compiler is reported to miscompile long loops otherwise.
 const LONG_LOOP: i64 = 256;

@@ -13,8 +13,10 @@ use rustc_hash::FxHashMap;
 use super::frame::Frame;
 use super::homes::{Home, homes, memories};
 use super::kernel::Kernel;
-use crate::support::machine::SIMD;
-use crate::support::{Inliner, Team, ceil_div, instance_axes, is_loop_op};
+use crate::analysis::{Team, instance_axes, is_loop_op};
+use crate::rewrite::Inliner;
+use crate::target::machine::SIMD;
+use crate::util::ceil_div;
 
 /// The scalar ops, and the trips, up to which a loop is written out.
 const UNROLLED: (usize, i64) = (1024, 32);

@@ -3,7 +3,7 @@
 use metalx_dialect::Op;
 use metalx_dialect::index::{Expr, unflatten};
 
-use crate::support::{interleave, other_axes, pick};
+use crate::util::{interleave, other_axes, pick};
 
 pub struct Frame {
     fixed: Vec<usize>,

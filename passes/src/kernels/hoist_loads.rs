@@ -15,8 +15,8 @@
 use metalx_dialect::{Op, Pass, Result, Space, Value};
 use rustc_hash::FxHashSet;
 
-use crate::support::accesses::written_memory;
-use crate::support::machine::{CORES, MAX_TEAM};
+use crate::analysis::accesses::written_memory;
+use crate::target::machine::{CORES, MAX_TEAM};
 
 pub const PASS: Pass = Pass { name: "metalx-hoist-loads", summary: "Start a small kernel with its loads", run };
 

@@ -5,7 +5,8 @@ use metalx_dialect::{Attr, Op, Space, Value};
 use rustc_hash::FxHashMap;
 
 use super::kernel::Kernel;
-use crate::support::{Loop, Team, instance_axes, other_axes, pick, tensor_ops};
+use crate::analysis::{Loop, Team, instance_axes, tensor_ops};
+use crate::util::{other_axes, pick};
 
 /// Where a tensor lies.
 #[derive(Clone)]

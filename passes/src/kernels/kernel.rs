@@ -7,8 +7,8 @@ use metalx_dialect::{Attr, Block, Builder, Location, Space, Type, Value, types};
 use metalx_program::MAX_THREADGROUP_BYTES;
 use rustc_hash::FxHashMap;
 
-use crate::support::ceil_div;
-use crate::support::machine::WORKSPACE_BYTES;
+use crate::target::machine::WORKSPACE_BYTES;
+use crate::util::ceil_div;
 
 /// The workspace that is used before any is used again. Each reuse costs a barrier, and each byte occupancy.
 const FRESH_WORKSPACE: i64 = 2048;

@@ -18,7 +18,7 @@
 use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Type, Value};
 
 use super::{legalize_float, legalize_integer};
-use crate::support::erase_dead;
+use crate::rewrite::erase_dead;
 
 pub const PASS: Pass = Pass {
     name: "metalx-legalize-scalars",

@@ -3,7 +3,7 @@
 use metalx_dialect::{Attr, Builder, Op, Type, Value};
 
 use super::legalize::{call, retyped};
-use crate::support::floats::{FloatPredicate, compare_floats, widen};
+use crate::rewrite::floats::{FloatPredicate, compare_floats, widen};
 
 /// The replacement of the `arith` or `math` op called `name`, unless it can be printed as it is.
 pub fn rewrite(b: &Builder, op: Op, name: &str) -> Option<Value> {

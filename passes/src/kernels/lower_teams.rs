@@ -8,8 +8,9 @@ use super::control::{lower, lower_all, steps};
 use super::emitter::Emitter;
 use super::kernel::Kernel;
 use super::suspend::Suspension;
-use crate::support::machine::{DISPATCH_BUDGET, LAUNCH};
-use crate::support::{Team, ceil_div, inputs, is_loop_op, main_function, origin, tensor_ops};
+use crate::analysis::{Team, inputs, is_loop_op, main_function, origin, tensor_ops};
+use crate::target::machine::{DISPATCH_BUDGET, LAUNCH};
+use crate::util::ceil_div;
 
 pub const PASS: Pass = Pass { name: "metalx-lower-teams", summary: "Turn each team into a kernel and a dispatch", run };
 
@@ -25,7 +26,7 @@ fn run(module: Op) -> Result {
         dispatch(teams, &format!("k{number}"), function);
         teams.iter().for_each(|team| team.0.erase());
     }
-    crate::support::erase_dead(function.body(0));
+    crate::rewrite::erase_dead(function.body(0));
     Ok(())
 }
 

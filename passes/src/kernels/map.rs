@@ -4,8 +4,10 @@ use metalx_dialect::index::{Expr, unflatten};
 use metalx_dialect::{Op, Type};
 
 use super::emitter::Emitter;
-use crate::support::machine::{GROUP, WIDE};
-use crate::support::{Body, Inliner, bundled_axis, ceil_div, interleave, other_axes};
+use crate::analysis::{Body, bundled_axis};
+use crate::rewrite::Inliner;
+use crate::target::machine::{GROUP, WIDE};
+use crate::util::{ceil_div, interleave, other_axes};
 
 /// The elements from which the grid has threads to spare, so that each takes several.
 const LARGE: i64 = 1 << 15;

@@ -11,7 +11,7 @@
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Value, types};
 use rustc_hash::FxHashMap;
 
-use crate::support::erase_dead;
+use crate::rewrite::erase_dead;
 
 pub const PASS: Pass = Pass { name: "metalx-merge-branches", summary: "Merge branches on one condition", run };
 

@@ -6,7 +6,7 @@
 use metalx_dialect::{Attr, Block, Builder, Op, Pass, Result, Space, Value};
 use rustc_hash::FxHashSet;
 
-use crate::support::accesses::written_memory;
+use crate::analysis::accesses::written_memory;
 
 pub const PASS: Pass = Pass { name: "metalx-place-barriers", summary: "Keep only the barriers that are needed", run };
 

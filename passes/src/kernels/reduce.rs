@@ -10,9 +10,10 @@ use metalx_dialect::{Op, Type, Value};
 use super::emitter::Emitter;
 use super::frame::Frame;
 use super::kernel::Kernel;
-use crate::support::forms::SHORT_REDUCTION;
-use crate::support::machine::{SIMD, WIDE};
-use crate::support::{Body, Reduction, ceil_div, power_above, power_below};
+use crate::analysis::forms::SHORT_REDUCTION;
+use crate::analysis::{Body, Reduction};
+use crate::target::machine::{SIMD, WIDE};
+use crate::util::{ceil_div, power_above, power_below};
 
 /// The values that a lane should have when there are threads enough.
 const PER_LANE: i64 = 16;

@@ -6,8 +6,10 @@ use metalx_dialect::{Op, Type, Value};
 use super::emitter::Emitter;
 use super::frame::Frame;
 use super::kernel::Kernel;
-use crate::support::machine::{SIMD, WIDE};
-use crate::support::{Body, Inliner, ceil_div, power_above};
+use crate::analysis::Body;
+use crate::rewrite::Inliner;
+use crate::target::machine::{SIMD, WIDE};
+use crate::util::{ceil_div, power_above};
 
 /// The length below which a thread takes a whole row.
 const SHORT: i64 = 32;

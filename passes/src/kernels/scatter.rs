@@ -4,9 +4,11 @@ use metalx_dialect::index::{Expr, unflatten};
 use metalx_dialect::{Attr, Op, Value};
 
 use super::emitter::Emitter;
-use crate::support::forms::Collisions;
-use crate::support::machine::WIDE;
-use crate::support::{Body, Inliner, ceil_div, overwrites, plain_combiners};
+use crate::analysis::forms::Collisions;
+use crate::analysis::{Body, overwrites, plain_combiners};
+use crate::rewrite::Inliner;
+use crate::target::machine::WIDE;
+use crate::util::ceil_div;
 
 /// The updates from which the grid has threads to spare, so that each makes several.
 const LARGE: i64 = 1 << 15;

@@ -18,8 +18,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::control::{flag, lower_all, steps, trips};
 use super::emitter::{Counter, Emitter};
-use crate::support::machine::DISPATCH_BUDGET;
-use crate::support::{Body, Loop, Team, expected_trips, inputs, is_control, is_loop_op, tensor_ops, tensor_ops_of};
+use crate::analysis::{Body, Loop, Team, expected_trips, inputs, is_control, is_loop_op, tensor_ops, tensor_ops_of};
+use crate::target::machine::DISPATCH_BUDGET;
 
 const FINISHED: i64 = i32::MAX as i64;
 /// The fuel for one dispatch.

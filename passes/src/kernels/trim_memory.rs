@@ -5,7 +5,8 @@
 
 use metalx_dialect::{Op, Pass, Result, Space, Type, Value};
 
-use crate::support::{ceil_div, erase_dead};
+use crate::rewrite::erase_dead;
+use crate::util::ceil_div;
 
 pub const PASS: Pass = Pass { name: "metalx-trim-memory", summary: "Remove local memory that is never read", run };
 

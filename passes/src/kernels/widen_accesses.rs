@@ -13,7 +13,7 @@ use metalx_dialect::index::Expr;
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::support::accesses::{stored_values, written_memory};
+use crate::analysis::accesses::{stored_values, written_memory};
 
 pub const PASS: Pass = Pass { name: "metalx-widen-accesses", summary: "Merge accesses to neighbouring elements", run };
 

@@ -7,8 +7,8 @@ use super::convert::Lowering;
 use super::layout::undilate;
 use super::scalar;
 use super::window::Windows;
-use crate::support::convolution::Roles;
-use crate::support::{ceil_div, interleave, other_axes, pick};
+use crate::analysis::convolution::Roles;
+use crate::util::{ceil_div, interleave, other_axes, pick};
 
 /// The types in which a product is formed and summed. Floats narrower than `f32` are summed in it.
 struct Precision {

@@ -16,7 +16,8 @@ use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Type, Value,
 use rustc_hash::FxHashMap;
 
 use super::{contraction, control, indexing, layout, nested, reduction, scalar, window};
-use crate::support::{erase_dead, main_function};
+use crate::analysis::main_function;
+use crate::rewrite::erase_dead;
 
 pub const PASS: Pass =
     Pass { name: "metalx-convert-to-loops", summary: "Turn each StableHLO op into a loop-level op", run };

@@ -8,7 +8,8 @@ use std::cell::Cell;
 use metalx_dialect::index::Expr;
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Type, Value};
 
-use crate::support::{Inliner, Loop, calls_host, erase_dead, flag_read, main_block, tensor_ops_where};
+use crate::analysis::{Loop, calls_host, flag_read, main_block, tensor_ops_where};
+use crate::rewrite::{Inliner, erase_dead};
 
 pub const PASS: Pass = Pass { name: "metalx-count-loops", summary: "Find the loops whose trip count is known", run };
 

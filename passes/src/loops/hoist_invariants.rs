@@ -4,7 +4,7 @@
 
 use metalx_dialect::{Op, Pass, Result};
 
-use crate::support::{Loop, inputs, is_loop_op, main_block, tensor_ops_where};
+use crate::analysis::{Loop, inputs, is_loop_op, main_block, tensor_ops_where};
 
 pub const PASS: Pass = Pass { name: "metalx-hoist-invariants", summary: "Move invariant ops out of loops", run };
 

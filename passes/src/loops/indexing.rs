@@ -4,7 +4,7 @@ use metalx_dialect::index::Expr;
 use metalx_dialect::{Builder, Op, Predicate, Type, Value, types};
 
 use super::convert::Lowering;
-use crate::support::{other_axes, pick};
+use crate::util::{other_axes, pick};
 
 /// An index of StableHLO type `ty` as a signed integer of 32 or 64 bits that compares alike with 0 and with `limit`.
 fn signed(b: &Builder, value: Value, ty: Type, limit: i64) -> Value {

@@ -5,7 +5,8 @@ use metalx_dialect::{Builder, Op, Type, Value};
 
 use super::convert::Lowering;
 use super::scalar;
-use crate::support::{bundle, interleave};
+use crate::rewrite::bundle;
+use crate::util::interleave;
 
 /// The most operands that one `map` of a concatenation reads, well within what a kernel can bind.
 const MAX_PIECES: usize = 128;

@@ -3,7 +3,8 @@
 use metalx_dialect::index::Expr;
 use metalx_dialect::{Builder, Op, Predicate, Type, Value};
 
-use crate::support::{Inliner, Reduction, erase_dead, in_sequence, is_loop_op};
+use crate::analysis::{Reduction, is_loop_op};
+use crate::rewrite::{Inliner, erase_dead, in_sequence};
 
 /// Removes the loop-level ops inside `outer`.
 pub fn dissolve(outer: Op) {

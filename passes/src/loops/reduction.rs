@@ -5,7 +5,9 @@ use metalx_dialect::{Attr, Block, Op, Type, Value};
 
 use super::convert::Lowering;
 use super::scalar;
-use crate::support::{Inliner, Verbatim, interleave, other_axes, pick, plain_combiners};
+use crate::analysis::plain_combiners;
+use crate::rewrite::{Inliner, Verbatim};
+use crate::util::{interleave, other_axes, pick};
 
 /// The inputs, initial values and combiner of a `reduce` or a `reduce_window`.
 pub struct Folding<'a> {

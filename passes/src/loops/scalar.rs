@@ -7,7 +7,8 @@ use metalx_dialect::{Builder, Op, Predicate, Type, Value};
 
 use super::{scalar_float as float, scalar_integer as integer};
 use crate::normalize;
-use crate::support::floats::{FloatPredicate, compare_floats, convert_float};
+use crate::rewrite::floats::{FloatPredicate, compare_floats, convert_float};
+use crate::rewrite::{add, multiply};
 
 /// The only elementwise ops that the normalize stage leaves on complex operands.
 const ON_COMPLEX: &[&str] = &["add", "compare", "convert", "imag", "multiply", "negate", "real", "select", "subtract"];
@@ -60,25 +61,6 @@ fn arithmetic(b: &Builder, name: &str, ty: Type, operands: &[Value]) -> Value {
         "subtract" => b.apply("complex.sub", operands),
         "negate" => b.apply("complex.neg", operands),
         _ => panic!("'{name}' is not defined on {ty}"),
-    }
-}
-
-/// The sum of two scalars of any type; of booleans, whether either holds.
-pub fn add(b: &Builder, x: Value, y: Value) -> Value {
-    b.apply(for_type(x.ty(), ["arith.ori", "arith.addi", "arith.addf", "complex.add"]), &[x, y])
-}
-
-/// The product of two scalars of any type; of booleans, whether both hold.
-pub fn multiply(b: &Builder, x: Value, y: Value) -> Value {
-    b.apply(for_type(x.ty(), ["arith.andi", "arith.muli", "arith.mulf", "complex.mul"]), &[x, y])
-}
-
-fn for_type(ty: Type, [boolean, integer, float, complex]: [&str; 4]) -> &str {
-    match ty {
-        _ if ty.is_bool() => boolean,
-        _ if ty.is_float() => float,
-        _ if ty.is_complex() => complex,
-        _ => integer,
     }
 }
 

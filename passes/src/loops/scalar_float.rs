@@ -3,7 +3,7 @@
 use metalx_dialect::{Builder, Predicate, Type, Value};
 
 use super::scalar_integer::least;
-use crate::support::floats::{FloatPredicate, compare_floats, convert_float, widen};
+use crate::rewrite::floats::{FloatPredicate, compare_floats, convert_float, widen};
 
 /// The StableHLO or CHLO op `name` on floats.
 pub fn arithmetic(b: &Builder, name: &str, operands: &[Value]) -> Value {

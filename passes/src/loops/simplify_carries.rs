@@ -6,7 +6,8 @@
 use metalx_dialect::{Op, Pass, Result, Value};
 use rustc_hash::FxHashSet;
 
-use crate::support::{Loop, calls_host, erase_dead, inputs, main_block, tensor_ops_where};
+use crate::analysis::{Loop, calls_host, inputs, main_block, tensor_ops_where};
+use crate::rewrite::erase_dead;
 
 pub const PASS: Pass =
     Pass { name: "metalx-simplify-carries", summary: "Stop carrying what a loop does not change or need", run };

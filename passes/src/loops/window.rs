@@ -6,7 +6,8 @@ use metalx_dialect::{Op, Predicate, Type, Value};
 use super::convert::Lowering;
 use super::layout::undilate;
 use super::reduction::Folding;
-use crate::support::{ceil_div, in_sequence};
+use crate::rewrite::in_sequence;
+use crate::util::ceil_div;
 
 /// Where the windows of an op lie, axis by axis.
 pub struct Windows {

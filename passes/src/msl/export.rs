@@ -8,7 +8,7 @@ use metalx_program::{
 use rustc_hash::FxHashMap;
 
 use super::kernel;
-use crate::support::main_function;
+use crate::analysis::main_function;
 
 /// The program that a module describes after `--stablehlo-to-metal`; `None`, with diagnostics, if it describes none.
 pub fn export(module: OperationRef) -> Option<Program> {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::memory::{pointer, root};
 use super::printer::{Printer, is_identifier};
 use super::types::{in_memory, is_printable};
-use crate::support::accesses::written_memory;
+use crate::analysis::accesses::written_memory;
 
 fn arguments_in(kernel: Op, space: Space) -> Vec<Value> {
     kernel.body(0).arguments().into_iter().filter(|argument| argument.ty().space() == space).collect()

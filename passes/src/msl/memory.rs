@@ -6,7 +6,7 @@ use metalx_dialect::{Error, Op, Result, Space, Type, Value};
 use super::indices::{product, sum};
 use super::printer::Printer;
 use super::types::{in_memory, unsigned, unsigned_literal};
-use crate::support::accesses::stored_values;
+use crate::analysis::accesses::stored_values;
 
 /// The lanes of a vector.
 const LANES: [char; 4] = ['x', 'y', 'z', 'w'];

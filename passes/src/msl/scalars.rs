@@ -4,7 +4,7 @@ use metalx_dialect::{Error, Op, Result, Type};
 
 use super::printer::{Printer, is_identifier};
 use super::types::{literal, signed, unsigned, unsigned_literal};
-use crate::support::floats::FloatPredicate;
+use crate::rewrite::floats::FloatPredicate;
 
 /// Prints a pure op with one result. A constant is printed where it is used.
 pub fn print(p: &mut Printer, op: Op) -> Result {

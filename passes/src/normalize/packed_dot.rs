@@ -8,7 +8,7 @@ use metalx_dialect::{Op, Pass, Result, Type, types};
 use super::dsl::{Tensor, iota, make};
 use super::packing::{Blocks, Packing, SCALING, Scaling, Sparsity};
 use super::rewrite::expand;
-use crate::support::ceil_div;
+use crate::util::ceil_div;
 
 pub const PASS: Pass =
     Pass { name: "metalx-expand-packed-dot", summary: "Expand the block scaling and sparsity of dot_general", run };

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::rewrite::REFUSED;
 use super::signature::{Signature, has_effect};
-use crate::support::main_function;
+use crate::analysis::main_function;
 
 pub const PASS: Pass =
     Pass { name: "metalx-simplify", summary: "Remove identities, common subexpressions and dead code", run };

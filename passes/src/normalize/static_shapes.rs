@@ -8,7 +8,7 @@ use super::dsl::{self, Tensor};
 use super::legality::is_elementwise;
 use super::rewrite::{Expansion, kind, refuse, replace, require};
 use super::shape_arithmetic::Known;
-use crate::support::main_function;
+use crate::analysis::main_function;
 
 pub const PASS: Pass =
     Pass { name: "metalx-static-shapes", summary: "Make ops with constant shape operands static", run };

@@ -6,7 +6,7 @@ use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Type, Value,
 use rustc_hash::FxHashSet;
 
 use super::dsl;
-use crate::support::main_function;
+use crate::analysis::main_function;
 
 pub const PASS: Pass = Pass { name: "metalx-flatten-tuples", summary: "Flatten tuples and drop tokens", run };
 

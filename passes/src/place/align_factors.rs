@@ -7,10 +7,12 @@
 use metalx_dialect::index::{Expr, flatten};
 use metalx_dialect::{Attr, Builder, Op, Pass, Result, Value};
 
-use crate::support::forms::matrix_shape;
-use crate::support::machine::WIDE;
-use crate::support::product::{Product, main_read};
-use crate::support::{Body, Inliner, Verbatim, ceil_div, erase_dead, main_block, pick, tensor_ops};
+use crate::analysis::forms::matrix_shape;
+use crate::analysis::product::{Product, main_read};
+use crate::analysis::{Body, main_block, tensor_ops};
+use crate::rewrite::{Inliner, Verbatim, erase_dead};
+use crate::target::machine::WIDE;
+use crate::util::{ceil_div, pick};
 
 pub const PASS: Pass =
     Pass { name: "metalx-align-factors", summary: "Copy odd-sized factors of large 16-bit products", run };

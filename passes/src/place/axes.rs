@@ -9,7 +9,8 @@ use metalx_dialect::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::unit::{Member, Unit};
-use crate::support::{Loop, UnionFind, bundled_axis};
+use crate::analysis::{Loop, bundled_axis};
+use crate::util::UnionFind;
 
 /// A way to share ops out among teams.
 #[derive(Clone, Default)]

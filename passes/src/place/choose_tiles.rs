@@ -8,11 +8,12 @@
 use metalx_dialect::{Attr, Error, Op, Pass, Result};
 
 use super::split_reductions::split;
-use crate::support::forms::{is_small_in_loop, matrix_shape};
-use crate::support::machine::{BANDWIDTH, CORE_FLOPS, CORES, LAUNCH};
-use crate::support::product::Product;
-use crate::support::tiles::{Tile, for_attention, table};
-use crate::support::{Body, Reduction, ceil_div, main_block, tensor_ops};
+use crate::analysis::forms::{is_small_in_loop, matrix_shape};
+use crate::analysis::product::Product;
+use crate::analysis::{Body, Reduction, main_block, tensor_ops};
+use crate::target::machine::{BANDWIDTH, CORE_FLOPS, CORES, LAUNCH};
+use crate::target::tiles::{Tile, for_attention, table};
+use crate::util::ceil_div;
 
 pub const PASS: Pass = Pass { name: "metalx-choose-tiles", summary: "Choose how matrix products are tiled", run };
 

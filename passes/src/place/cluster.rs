@@ -10,8 +10,9 @@ use rustc_hash::FxHashMap;
 use super::cost::{Form, UseCounts, best_form};
 use super::grid_form::on_host;
 use super::unit::Unit;
-use crate::support::machine::LAUNCH;
-use crate::support::{UnionFind, is_control, is_loop_op};
+use crate::analysis::{is_control, is_loop_op};
+use crate::target::machine::LAUNCH;
+use crate::util::UnionFind;
 
 /// The most units in a kernel, and the most kernels that one unit tries to join. They keep the pass linear.
 const MAX_UNITS: usize = 64;
@@ -51,7 +52,7 @@ impl Clustering {
         let units: Vec<Unit> = block.ops().into_iter().filter(is_unit).map(Unit::new).collect();
         let mut uses = UseCounts::default();
         let inputs =
-            units.iter().flat_map(|unit| unit.inputs.clone()).chain(crate::support::inputs(block.terminator()));
+            units.iter().flat_map(|unit| unit.inputs.clone()).chain(crate::analysis::inputs(block.terminator()));
         inputs.for_each(|input| *uses.entry(input).or_default() += 1);
         let mut this = Clustering { units, needs: Vec::new(), clusters: Vec::new(), sets: UnionFind::default(), uses };
 

@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::axes::{Split, independent_axes};
 use super::grid_form::Grid;
 use super::unit::{Member, Unit};
-use crate::support::forms::Collisions;
-use crate::support::is_control;
-use crate::support::machine::{LOAD_FLOPS, MAX_BUFFERS};
+use crate::analysis::forms::Collisions;
+use crate::analysis::is_control;
+use crate::target::machine::{LOAD_FLOPS, MAX_BUFFERS};
 
 /// The most scalar ops in one team.
 const MAX_CODE: usize = 12_000;

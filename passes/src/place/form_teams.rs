@@ -20,8 +20,8 @@ use super::axes::Split;
 use super::cluster::Clustering;
 use super::cost::Form;
 use super::schedule::schedule;
-use crate::support::machine::{MAX_BUFFERS, SIMD};
-use crate::support::{flag_read, inputs, is_control, is_loop_op, main_block, tensor_ops};
+use crate::analysis::{flag_read, inputs, is_control, is_loop_op, main_block, tensor_ops};
+use crate::target::machine::{MAX_BUFFERS, SIMD};
 
 pub const PASS: Pass = Pass { name: "metalx-form-teams", summary: "Group ops into kernels, each with its team", run };
 

@@ -7,10 +7,10 @@ use rustc_hash::FxHashSet;
 use super::axes::Split;
 use super::cost::{Form, REREAD, Set, UseCounts, best_form, flops_per_point, overlapped, serial_points};
 use super::unit::{Member, Unit};
-use crate::support::forms::Collisions;
-use crate::support::machine::*;
-use crate::support::tiles::Tile;
-use crate::support::{bundled_axis, expected_trips, is_control, is_loop_op, overwrites};
+use crate::analysis::forms::Collisions;
+use crate::analysis::{bundled_axis, expected_trips, is_control, is_loop_op, overwrites};
+use crate::target::machine::*;
+use crate::target::tiles::Tile;
 
 /// The most points of an op that each threadgroup repeats, and the most bytes of all their results.
 const REPEATED: (f64, i64) = (32768.0, TENSOR_BYTES / 2);

@@ -8,7 +8,8 @@
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::support::{Loop, consumed_operands, copy_before, inputs, is_control, main_function, origin_in};
+use crate::analysis::{Loop, consumed_operands, inputs, is_control, main_function, origin_in};
+use crate::rewrite::copy_before;
 
 pub const PASS: Pass = Pass { name: "metalx-insert-copies", summary: "Copy what cannot be updated in place", run };
 
@@ -17,7 +18,7 @@ fn run(module: Op) -> Result {
     let block = function.body(0);
     let donated = function.axes("metalx.donated").into_iter().map(|position| (block.argument(position), None));
     own(block, &donated.collect());
-    crate::support::erase_dead(block);
+    crate::rewrite::erase_dead(block);
     Ok(())
 }
 

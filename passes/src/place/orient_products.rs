@@ -15,9 +15,11 @@ use std::cmp::Reverse;
 use metalx_dialect::index::{Var, flatten, unflatten};
 use metalx_dialect::{Attr, Builder, Op, Pass, Result, Type};
 
-use crate::support::forms::matrix_shape;
-use crate::support::product::main_read;
-use crate::support::{Body, Inliner, Verbatim, interleave, main_block, other_axes, pick, reader, tensor_ops};
+use crate::analysis::forms::matrix_shape;
+use crate::analysis::product::main_read;
+use crate::analysis::{Body, main_block, reader, tensor_ops};
+use crate::rewrite::{Inliner, Verbatim};
+use crate::util::{interleave, other_axes, pick};
 
 pub const PASS: Pass =
     Pass { name: "metalx-orient-products", summary: "Order the axes of products as memory has them", run };

@@ -5,7 +5,8 @@
 
 use metalx_dialect::{Builder, Op, Pass, Result, Value};
 
-use crate::support::{Inliner, Loop, flag_read, main_block, tensor_ops_where};
+use crate::analysis::{Loop, flag_read, main_block, tensor_ops_where};
+use crate::rewrite::Inliner;
 
 pub const PASS: Pass = Pass { name: "metalx-rotate-loops", summary: "Move a large loop's test into its body", run };
 

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::cluster::Clustering;
-use crate::support::machine::MAX_BUFFERS;
+use crate::target::machine::MAX_BUFFERS;
 
 /// The time up to which a kernel is small.
 const SMALL_NANOS: f64 = 8000.0;

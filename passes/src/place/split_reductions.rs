@@ -6,8 +6,10 @@
 use metalx_dialect::index::{Expr, unflatten};
 use metalx_dialect::{Builder, Op, Pass, Result, Type, Value};
 
-use crate::support::forms::matrix_shape;
-use crate::support::{Body, Inliner, Reduction, Verbatim, ceil_div, main_block, power_below, tensor_ops};
+use crate::analysis::forms::matrix_shape;
+use crate::analysis::{Body, Reduction, main_block, tensor_ops};
+use crate::rewrite::{Inliner, Verbatim};
+use crate::util::{ceil_div, power_below};
 
 pub const PASS: Pass = Pass { name: "metalx-split-reductions", summary: "Split long reductions with few results", run };
 

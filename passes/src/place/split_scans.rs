@@ -5,7 +5,9 @@
 use metalx_dialect::index::Expr;
 use metalx_dialect::{Attr, Builder, Op, Pass, Result, Type, Value};
 
-use crate::support::{Body, Inliner, Verbatim, ceil_div, main_block, plain_combiners, tensor_ops};
+use crate::analysis::{Body, main_block, plain_combiners, tensor_ops};
+use crate::rewrite::{Inliner, Verbatim};
+use crate::util::ceil_div;
 
 pub const PASS: Pass = Pass { name: "metalx-split-scans", summary: "Split long scans with few rows into blocks", run };
 

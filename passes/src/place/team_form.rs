@@ -5,9 +5,10 @@ use metalx_dialect::Value;
 use super::axes::Split;
 use super::cost::{Form, REREAD, Set, flops_per_point, overlapped, serial_points};
 use super::unit::Member;
-use crate::support::forms::SHORT_REDUCTION;
-use crate::support::machine::*;
-use crate::support::{Reduction, is_control, power_above, power_below};
+use crate::analysis::forms::SHORT_REDUCTION;
+use crate::analysis::{Reduction, is_control};
+use crate::target::machine::*;
+use crate::util::{power_above, power_below};
 
 /// The threads that fill the GPU.
 const FULL: i64 = 1 << 16;

@@ -2,7 +2,7 @@
 
 use metalx_dialect::{Op, Value};
 
-use crate::support::{Body, consumed, expected_trips, inputs, is_loop_op, tensor_ops_of};
+use crate::analysis::{Body, consumed, expected_trips, inputs, is_loop_op, tensor_ops_of};
 
 /// A loop-level op in a unit.
 pub struct Member {
@@ -56,7 +56,7 @@ impl Unit {
             Some("it calls the host")
         } else if self.ops.iter().any(|op| op.is("metalx.seed")) {
             Some("it needs a new seed each time")
-        } else if tests.flat_map(crate::support::tensor_ops).any(|op| matches!(op.name(), "scf.for" | "scf.while")) {
+        } else if tests.flat_map(crate::analysis::tensor_ops).any(|op| matches!(op.name(), "scf.for" | "scf.while")) {
             Some("a loop in a loop's test could not be suspended")
         } else {
             None

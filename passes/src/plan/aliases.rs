@@ -3,7 +3,8 @@
 use metalx_dialect::{Block, Op, Value};
 use rustc_hash::FxHashMap;
 
-use crate::support::{Loop, UnionFind, consumed_operands, is_loop_op, tensor_ops};
+use crate::analysis::{Loop, consumed_operands, is_loop_op, tensor_ops};
+use crate::util::UnionFind;
 
 /// Every tensor of the function whose block this is, by set. Sets and their members are in the order of the program.
 pub fn sets(block: Block) -> Vec<Vec<Value>> {

@@ -10,7 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::lifetimes::Timeline;
 use super::packing::pack;
 use super::{aliases, host, local};
-use crate::support::{Team, ceil_div, is_loop_op, main_function, tensor_ops};
+use crate::analysis::{Team, is_loop_op, main_function, tensor_ops};
+use crate::util::ceil_div;
 
 pub const PASS: Pass = Pass { name: "metalx-assign-memory", summary: "Give each tensor a buffer or local memory", run };
 

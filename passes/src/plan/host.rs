@@ -3,7 +3,7 @@
 use metalx_dialect::{Attr, Block, Builder, Op, Space, Type, Value};
 
 use super::assign_memory::Memories;
-use crate::support::{Team, flag_read, inputs, tensor_ops};
+use crate::analysis::{Team, flag_read, inputs, tensor_ops};
 
 /// Moves the steps of `block` to the builder.
 pub fn rewrite(b: &Builder, block: Block, memories: &Memories) {

@@ -3,7 +3,7 @@
 use metalx_dialect::{Block, Op, Value};
 use rustc_hash::FxHashMap;
 
-use crate::support::is_control;
+use crate::analysis::is_control;
 
 /// The first and last step at which something is alive.
 pub type Span = (usize, usize);

@@ -7,8 +7,9 @@ use metalx_dialect::{Attr, Builder, Space, Type, Value};
 
 use super::lifetimes::Timeline;
 use super::packing::pack;
-use crate::support::machine::{PRIVATE_BYTES, TENSOR_BYTES};
-use crate::support::{Team, ceil_div, instance_axes, share};
+use crate::analysis::{Team, elements_per_team, instance_axes};
+use crate::target::machine::{PRIVATE_BYTES, TENSOR_BYTES};
+use crate::util::ceil_div;
 
 /// The alignment of a wide access.
 const ALIGNMENT: i64 = 16;
@@ -18,15 +19,17 @@ pub fn place(team: Team, size: i64, sets: &[&[Value]]) -> Vec<Option<Value>> {
     let b = Builder::before(team.0.body(0).first().expect("a team ends with a yield"));
     let results: Vec<Value> =
         sets.iter().map(|set| *set.iter().find(|value| value.op().is_some()).expect("a result")).collect();
-    let bytes = |set: usize| ceil_div(share(results[set]) * results[set].element().bytes(), ALIGNMENT) * ALIGNMENT;
-    let memory = |set: usize, space: Space| Type::memory(share(results[set]).max(1), results[set].element(), space);
+    let bytes =
+        |set: usize| ceil_div(elements_per_team(results[set]) * results[set].element().bytes(), ALIGNMENT) * ALIGNMENT;
+    let memory =
+        |set: usize, space: Space| Type::memory(elements_per_team(results[set]).max(1), results[set].element(), space);
     let is_repeated = |set: usize| team.instances() > 1 && instance_axes(results[set]).is_empty();
     let mut order: Vec<usize> = (0..sets.len()).collect();
     order.sort_by_key(|&set| (!is_repeated(set), bytes(set)));
 
     let (mut memories, mut shared, mut private_bytes) = (vec![None; sets.len()], Vec::new(), 0);
     for set in order {
-        let is_scalar = share(results[set]) <= 1;
+        let is_scalar = elements_per_team(results[set]) <= 1;
         private_bytes += if is_scalar { 0 } else { bytes(set) };
         if is_scalar || (size == 1 && (private_bytes <= PRIVATE_BYTES || is_repeated(set))) {
             memories[set] = Some(b.op("metalx.private").result(memory(set, Space::Thread)));

@@ -5,10 +5,11 @@
 
 use metalx_dialect::{Attr, Op, Pass, Result, Value};
 
-use crate::support::{
-    Loop, Team, consumed_operands, copy_in_team, instance_axes, is_control, main_block, origin_in, share, tensor_ops,
+use crate::analysis::{
+    Loop, Team, consumed_operands, elements_per_team, instance_axes, is_control, main_block, origin_in, tensor_ops,
     tensor_ops_of,
 };
+use crate::rewrite::copy_in_team;
 
 pub const PASS: Pass = Pass { name: "metalx-localize", summary: "Keep a team's small state out of device memory", run };
 
@@ -23,7 +24,7 @@ fn run(module: Op) -> Result {
         };
         let is_small = |value: Value| {
             let is_repeated = team.instances() > 1 && instance_axes(value).is_empty();
-            is_repeated || share(value) <= if size == 1 { SMALL.0 } else { SMALL.1 }
+            is_repeated || elements_per_team(value) <= if size == 1 { SMALL.0 } else { SMALL.1 }
         };
         copy_inputs(team, is_small);
         copy_results(team, is_small);
@@ -45,7 +46,8 @@ fn copy_inputs(team: Team, is_small: impl Fn(Value) -> bool) {
             {
                 let uses = input.uses().into_iter().filter(|(user, _)| user.ancestor_in(body) == Some(unit));
                 let uses: Vec<_> = uses.collect();
-                let copy = copy_in_team(input, &instance_axes(result), crate::support::flag_read(unit).unwrap_or(unit));
+                let copy =
+                    copy_in_team(input, &instance_axes(result), crate::analysis::flag_read(unit).unwrap_or(unit));
                 uses.into_iter().for_each(|(user, position)| user.set_operand(position, copy));
                 copied.push(input);
             }
@@ -59,7 +61,7 @@ fn is_updated_in_part(team: Team, result: Value) -> bool {
         origin_in(carrier.body(), carrier.body().terminator().operand(result.number())).op().is_some()
     });
     let is_repeated = team.instances() > 1 && instance_axes(result).is_empty();
-    !is_rewritten && !is_repeated && share(result) > 1
+    !is_rewritten && !is_repeated && elements_per_team(result) > 1
 }
 
 fn copy_results(team: Team, is_small: impl Fn(Value) -> bool) {

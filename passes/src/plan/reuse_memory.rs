@@ -8,10 +8,10 @@ use metalx_dialect::index::flatten;
 use metalx_dialect::{Attr, Block, Op, Pass, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::support::{
-    Body, Loop, Team, consumed_operands, copy_in_team, instance_axes, main_function, origin_in, predecessor, reader,
-    tensor_ops,
+use crate::analysis::{
+    Body, Loop, Team, consumed_operands, instance_axes, main_function, origin_in, predecessor, reader, tensor_ops,
 };
+use crate::rewrite::copy_in_team;
 
 pub const PASS: Pass = Pass { name: "metalx-reuse-memory", summary: "Compute new values in place of old ones", run };
 

@@ -10,8 +10,9 @@ mod stretches;
 
 use metalx_dialect::{Builder, Op, Pass, Result, Type, Value};
 
-use crate::support::forms::{is_small_in_loop, matrix_shape};
-use crate::support::{erase_dead, main_block, tensor_ops_where};
+use crate::analysis::forms::{is_small_in_loop, matrix_shape};
+use crate::analysis::{main_block, tensor_ops_where};
+use crate::rewrite::erase_dead;
 use pattern::Attention;
 
 pub const PASS: Pass =

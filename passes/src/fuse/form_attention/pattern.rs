@@ -8,7 +8,9 @@ use rustc_hash::FxHashSet;
 
 use super::softmax::{logit, mentions_any};
 use super::{MAX_OPS, is_candidate};
-use crate::support::{Inliner, Reduction, Verbatim, other_axes, pick, reader};
+use crate::analysis::{Reduction, reader};
+use crate::rewrite::{Inliner, Verbatim};
+use crate::util::{other_axes, pick};
 
 const SIDES: [&str; 2] = ["rows", "columns"];
 

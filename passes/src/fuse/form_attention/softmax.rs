@@ -7,7 +7,8 @@ use metalx_dialect::index::{Expr, flatten, unflatten};
 use metalx_dialect::{Attr, Builder, Op, Type, Value};
 
 use super::MAX_OPS;
-use crate::support::{Inliner, Reduction, Verbatim, plain_combiners};
+use crate::analysis::{Reduction, plain_combiners};
+use crate::rewrite::{Inliner, Verbatim};
 
 fn is_usual_float(ty: Type) -> bool {
     ty.is_f32() || ty.is_f16() || ty.is_bf16()

@@ -9,9 +9,11 @@ use metalx_dialect::index::{Expr, unflatten};
 use metalx_dialect::{Attr, Builder, Op, Type, Value};
 
 use super::pattern::Attention;
-use crate::support::floats::{FloatPredicate, compare_floats};
-use crate::support::machine::CORES;
-use crate::support::{Reduction, ceil_div, erase_dead, interleave, pick, power_below};
+use crate::analysis::Reduction;
+use crate::rewrite::erase_dead;
+use crate::rewrite::floats::{FloatPredicate, compare_floats};
+use crate::target::machine::CORES;
+use crate::util::{ceil_div, interleave, pick, power_below};
 
 /// The fewest keys that are worth a team, and the most whose scores one keeps.
 const KEYS: (i64, i64) = (128, 1024);

@@ -13,12 +13,13 @@ use super::slab::Slab;
 use super::span::Span;
 use super::sums::{Staged, Sums};
 use super::{barrier, multiply, within_depth};
+use crate::analysis::product::Product;
 use crate::kernels::emitter::Emitter;
-use crate::support::floats::{FloatPredicate, compare_floats};
-use crate::support::machine::{SIMD, WIDE};
-use crate::support::product::Product;
-use crate::support::tiles::{FRAGMENT, Tile, padded, step_depth};
-use crate::support::{Inliner, ceil_div, power_above};
+use crate::rewrite::Inliner;
+use crate::rewrite::floats::{FloatPredicate, compare_floats};
+use crate::target::machine::{SIMD, WIDE};
+use crate::target::tiles::{FRAGMENT, Tile, padded, step_depth};
+use crate::util::{ceil_div, power_above};
 
 /// The most tiles of columns that share one computation of the scores.
 const MAX_PANELS: i64 = 2;
@@ -75,7 +76,7 @@ pub fn lower(e: &Emitter, op: Op) {
     let width = power_above(columns).clamp(FRAGMENT, tile.size[1]);
     let panels = ceil_div(columns, width).min(MAX_PANELS);
     let second = Tile { size: [tile.size[0], width], depth: step_depth(output.factor), ..tile };
-    let (height, stride) = (tile.share()[0], tile.size[1] + FRAGMENT);
+    let (height, stride) = (tile.subtile()[0], tile.size[1] + FRAGMENT);
     let grid = [output.count(&output.batch), ceil_div(rows, tile.size[0]), ceil_div(columns, width * panels)];
     e.tiles(grid.iter().product(), 0, |nth| {
         let (at, length, lanes) = (unflatten(&nth, &grid), tile.size[0] * stride, SIMD / height);
@@ -127,7 +128,7 @@ impl Lowering<'_> {
     /// This thread's elements of the fragments `totals`.
     fn to_lanes(&self, tile: Tile, totals: &[Value]) -> Vec<Value> {
         let (k, sums) = (self.e.k, Sums::new(self.e, tile, Type::f32()));
-        for row in 0..tile.share()[0] / FRAGMENT {
+        for row in 0..tile.subtile()[0] / FRAGMENT {
             sums.spill(totals, row, self.exchange, &(&self.base + row * FRAGMENT * self.stride), self.stride);
         }
         barrier(&k.b, true);

@@ -20,10 +20,10 @@ use rustc_hash::FxHashSet;
 use self::slab::Slab;
 use self::sums::Sums;
 use super::emitter::Emitter;
-use crate::support::ceil_div;
-use crate::support::machine::WIDE;
-use crate::support::product::Product;
-use crate::support::tiles::Tile;
+use crate::analysis::product::Product;
+use crate::target::machine::WIDE;
+use crate::target::tiles::Tile;
+use crate::util::ceil_div;
 
 /// The loads beyond one for each element that a thread may have under way while it multiplies.
 const MAX_EXTRA_LOADS: usize = 32;

@@ -6,11 +6,12 @@ use metalx_dialect::{Op, Value};
 use super::span::Span;
 use super::sums::Sums;
 use super::{barrier, multiply};
+use crate::analysis::product::Product;
 use crate::kernels::emitter::Emitter;
-use crate::support::machine::{SIMD, WIDE};
-use crate::support::product::Product;
-use crate::support::tiles::{FRAGMENT, Tile};
-use crate::support::{Inliner, ceil_div};
+use crate::rewrite::Inliner;
+use crate::target::machine::{SIMD, WIDE};
+use crate::target::tiles::{FRAGMENT, Tile};
+use crate::util::ceil_div;
 
 /// The rows of tiles that are taken together, column by column, so that what they read is still in cache.
 const BAND: i64 = 8;
@@ -52,7 +53,7 @@ impl Lowering<'_> {
     /// neighbours in the result.
     fn store(&self, sums: &Sums, totals: &[Value]) {
         let (e, k, product) = (self.e, self.e.k, self.product);
-        let [height, width] = self.tile.share();
+        let [height, width] = self.tile.subtile();
         let (stride, run) = (width + FRAGMENT, product.run_length(&product.sides[1].axes, WIDE));
         let length = self.tile.threads() / SIMD * FRAGMENT * stride;
         let strips = k.shared(0, length, product.sum, length * product.sum.bytes());

@@ -4,11 +4,11 @@ use metalx_dialect::Value;
 use metalx_dialect::index::Expr;
 
 use super::sums::Staged;
+use crate::analysis::product::Product;
 use crate::kernels::emitter::Emitter;
-use crate::support::ceil_div;
-use crate::support::machine::WIDE;
-use crate::support::product::Product;
-use crate::support::tiles::{Tile, padded};
+use crate::target::machine::WIDE;
+use crate::target::tiles::{Tile, padded};
+use crate::util::ceil_div;
 
 /// Pairs in it are along the factor's own axes, then along the summed ones.
 pub struct Slab<'a> {

@@ -7,9 +7,9 @@ use metalx_dialect::{Attr, Type, Value};
 
 use crate::kernels::emitter::Emitter;
 use crate::kernels::kernel::Kernel;
-use crate::loops::scalar;
-use crate::support::machine::{SIMD, WIDE};
-use crate::support::tiles::{FRAGMENT, Tile};
+use crate::rewrite::{add, multiply};
+use crate::target::machine::{SIMD, WIDE};
+use crate::target::tiles::{FRAGMENT, Tile};
 
 /// A factor in threadgroup memory.
 pub struct Staged {
@@ -43,7 +43,7 @@ fn fragment(element: Type) -> Type {
 
 impl<'a> Sums<'a> {
     pub fn new(e: &'a Emitter<'a>, tile: Tile, element: Type) -> Sums<'a> {
-        let (group, lane, share) = (&e.lane / SIMD, &e.lane % SIMD, tile.share());
+        let (group, lane, share) = (&e.lane / SIMD, &e.lane % SIMD, tile.subtile());
         Sums {
             k: e.k,
             corner: [&group / tile.groups[1] * share[0], &group % tile.groups[1] * share[1]],
@@ -121,7 +121,7 @@ impl<'a> Sums<'a> {
         let pairs = lefts.iter().flat_map(|&left| rights.iter().map(move |&right| (left, right)));
         let add = |((left, right), &total): ((Value, Value), &Value)| match self.element.is_f32() {
             true => b.apply("math.fma", &[left, right, total]),
-            false => scalar::add(b, total, scalar::multiply(b, left, right)),
+            false => add(b, total, multiply(b, left, right)),
         };
         pairs.zip(totals).map(add).collect()
     }

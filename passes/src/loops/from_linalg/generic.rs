@@ -7,7 +7,7 @@ use metalx_dialect::{Attr, Block, Op, Type, Value};
 use super::Import;
 use super::scalars::{Scalars, lowered_type};
 use crate::loops::scalar_integer::least;
-use crate::support::{interleave, other_axes, pick};
+use crate::util::{interleave, other_axes, pick};
 
 struct Nest<'a> {
     cx: &'a Import,

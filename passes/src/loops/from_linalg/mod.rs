@@ -26,8 +26,9 @@ use metalx_dialect::{Builder, Error, Op, Pass, Result, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::convert::lowered_main;
+use crate::analysis::main_function;
 use crate::normalize::type_problem;
-use crate::support::{erase_dead, main_function};
+use crate::rewrite::erase_dead;
 use scalars::{Scalars, lowered_type};
 
 pub const PASS: Pass =

@@ -3,8 +3,8 @@
 use metalx_dialect::{Attr, Op, Type, types};
 
 use super::Check;
-use crate::support::other_axes;
-pub use crate::support::pick;
+use crate::util::other_axes;
+pub use crate::util::pick;
 
 /// No size, stride, dilation or padding may be larger, nor any extent made of them, so index arithmetic cannot overflow.
 pub const LARGEST: i64 = 1 << 48;

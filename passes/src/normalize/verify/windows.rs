@@ -5,8 +5,8 @@ use metalx_dialect::Type;
 use super::Check;
 use super::regions::reduction;
 use super::subject::{Subject, extent, pick, rank, same_element, same_type, scalars};
-use crate::support::convolution::Roles;
-use crate::support::interleave;
+use crate::analysis::convolution::Roles;
+use crate::util::interleave;
 
 /// The number of windows along each axis of `input`. `dilations` names the attributes for the input and the window.
 fn count_windows(s: &Subject, input: &[i64], window: &[i64], dilations: [&str; 2]) -> Check<Vec<i64>> {

@@ -3,7 +3,8 @@
 use metalx_dialect::index::{Expr, unflatten};
 use metalx_dialect::{Op, Type, Value};
 
-use super::{Body, Read, other_axes, pick};
+use super::{Body, Read};
+use crate::util::{other_axes, pick};
 
 /// One factor, with the result axes on which only it depends.
 pub struct Side {

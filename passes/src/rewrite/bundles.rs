@@ -3,12 +3,7 @@
 //! The body computes all of them and selects one, so a thread that takes the whole axis does that work once.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Attr, Builder, Op, Value};
-
-/// The axis of such a `map`.
-pub fn bundled_axis(op: Op) -> Option<usize> {
-    op.attr("bundle").and_then(|axis| axis.as_int()).map(|axis| axis as usize)
-}
+use metalx_dialect::{Attr, Builder, Value};
 
 /// Such a `map`. `build` gets the index, and yields the results' elements for each position along `axis`.
 pub fn bundle(b: &Builder, shape: &[i64], axis: usize, build: impl FnOnce(&[Expr]) -> Vec<Vec<Value>>) -> Vec<Value> {

@@ -3,7 +3,7 @@
 use metalx_dialect::index::{Expr, Var, flatten};
 use metalx_dialect::{Block, Op, Value};
 
-use super::{bundled_axis, pick};
+use crate::util::pick;
 
 /// The trips that are assumed of a loop whose count is unknown.
 const UNKNOWN_TRIPS: f64 = 64.0;
@@ -20,6 +20,11 @@ pub fn is_loop_op(op: Op) -> bool {
             | "metalx.sort"
             | "metalx.scatter"
     )
+}
+
+/// The axis along which the elements of a `map` share their work, if it has one. One thread takes all of that axis.
+pub fn bundled_axis(op: Op) -> Option<usize> {
+    op.attr("bundle").and_then(|axis| axis.as_int()).map(|axis| axis as usize)
 }
 
 /// The loop-level op in which `user` is a read, if it is one.

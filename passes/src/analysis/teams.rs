@@ -2,8 +2,9 @@
 
 use metalx_dialect::{Attr, Op, Value};
 
-use super::machine::{DISPATCH_BUDGET, SMALL_GPU_FACTOR};
-use super::{Loop, copy_before, other_axes, pick, tensor_ops};
+use super::{Loop, tensor_ops};
+use crate::target::machine::{DISPATCH_BUDGET, SMALL_GPU_FACTOR};
+use crate::util::{other_axes, pick};
 
 /// A `metalx.team`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,18 +60,7 @@ pub fn instance_axes(value: Value) -> Vec<usize> {
 }
 
 /// The number of elements of such a tensor that one team has.
-pub fn share(value: Value) -> i64 {
+pub fn elements_per_team(value: Value) -> i64 {
     let shape = value.shape();
     pick(&shape, &other_axes(shape.len(), &instance_axes(value))).iter().product()
-}
-
-/// A copy of `value` inside a team, whose point fixes `axes`.
-pub fn copy_in_team(value: Value, axes: &[usize], before: Op) -> Value {
-    let copy = copy_before(value, before);
-    if let Some(op) = copy.op().filter(|_| !axes.is_empty()) {
-        let axes = Attr::axes(axes);
-        op.set_attr("axes", axes);
-        op.set_attr("result_axes", Attr::array([axes]));
-    }
-    copy
 }

@@ -2,7 +2,8 @@
 
 use metalx_dialect::Op;
 
-use super::{Body, Reduction, pick};
+use super::{Body, Reduction};
+use crate::util::pick;
 
 /// The values below which one thread takes a whole reduction, in order.
 pub const SHORT_REDUCTION: i64 = 32;

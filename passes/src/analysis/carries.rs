@@ -93,12 +93,6 @@ pub fn calls_host(op: Op) -> bool {
     tensor_ops_of(op).iter().any(|inner| inner.is("metalx.host_call"))
 }
 
-/// A copy of `value`, just before `user`.
-pub fn copy_before(value: Value, user: Op) -> Value {
-    let b = Builder::before(user);
-    b.located(b.location().named("copy"), || b.map(&value.shape(), |index| b.read(value, index)))
-}
-
 /// The read that gives an `scf.if` or an `scf.condition` its flag.
 pub fn flag_read(op: Op) -> Option<Op> {
     matches!(op.name(), "scf.if" | "scf.condition").then(|| op.operand(0).defined_by("metalx.read")).flatten()

@@ -104,7 +104,7 @@ impl Tile {
     }
 
     /// The rows and columns of one SIMD group.
-    pub fn share(self) -> [i64; 2] {
+    pub fn subtile(self) -> [i64; 2] {
         [0, 1].map(|side| self.size[side] / self.groups[side])
     }
 
@@ -115,7 +115,7 @@ impl Tile {
         if ![rows, columns, self.depth, down, across].iter().all(is_sound) {
             return Some("its numbers must be powers of two, up to 1024".into());
         }
-        let [height, width] = self.share();
+        let [height, width] = self.subtile();
         let either_way = |side: i64| (side * padded(self.depth, factor)).max(self.depth * padded(side, factor));
         let bytes = (either_way(rows) + either_way(columns)) * factor.bytes() * self.buffers;
         let strips = down * across * FRAGMENT * (width + FRAGMENT) * factor.bytes().max(4);

@@ -1,0 +1,14 @@
+//! The function that is compiled.
+
+use metalx_dialect::{Block, Error, Op, Result};
+
+/// The function that is compiled.
+pub fn main_function(module: Op) -> Result<Op> {
+    let is_main = |op: &Op| op.is("func.func") && op.string("sym_name") == "main" && !op.blocks().is_empty();
+    module.body(0).ops().into_iter().find(is_main).ok_or_else(|| Error::at(module, "has no function named 'main'"))
+}
+
+/// The block of the function that is compiled.
+pub fn main_block(module: Op) -> Result<Block> {
+    Ok(main_function(module)?.body(0))
+}

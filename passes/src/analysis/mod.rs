@@ -1,0 +1,19 @@
+//! Questions that several stages ask about the IR.
+
+pub mod accesses;
+mod body;
+mod carries;
+pub mod convolution;
+mod entry;
+pub mod forms;
+mod origin;
+pub mod product;
+mod reduction;
+mod teams;
+
+pub use body::{Body, Read, bundled_axis, cost, expected_trips, is_loop_op, reader};
+pub use carries::*;
+pub use entry::{main_block, main_function};
+pub use origin::origin;
+pub use reduction::{Reduction, overwrites, plain_combiners};
+pub use teams::{Team, elements_per_team, instance_axes};

@@ -1,0 +1,16 @@
+//! Ways of building and changing IR that several stages use.
+
+mod arithmetic;
+mod bundles;
+mod copies;
+mod dead;
+pub mod floats;
+mod inline;
+mod reduction;
+
+pub use arithmetic::{add, multiply};
+pub use bundles::bundle;
+pub use copies::{copy_before, copy_in_team};
+pub use dead::erase_dead;
+pub use inline::{Inliner, Verbatim, rebuild};
+pub use reduction::in_sequence;
