@@ -7,8 +7,16 @@ use walkdir::WalkDir;
 use xxhash_rust::xxh3::Xxh3;
 
 /// What decides the program that a module compiles to, from the workspace's root.
-const SOURCES: [&str; 7] =
-    ["td", "dialect/cpp", "dialect/src", "passes/src", "lib/bytecode/src", "lib/compiler/src", "lib/program/src"];
+const SOURCES: [&str; 8] = [
+    "td",
+    "dialect/cpp",
+    "dialect/src",
+    "passes/src",
+    "lib/bytecode/src",
+    "lib/compiler/src",
+    "lib/program/src",
+    "lib/target/src",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut hasher = Xxh3::new();

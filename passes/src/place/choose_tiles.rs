@@ -11,6 +11,7 @@ use super::split_reductions::split;
 use crate::analysis::forms::{is_small_in_loop, matrix_shape};
 use crate::analysis::product::Product;
 use crate::analysis::{Body, Reduction, main_block, tensor_ops};
+use crate::target::Target;
 use crate::target::machine::{BANDWIDTH, CORE_FLOPS, CORES, LAUNCH};
 use crate::target::tiles::{Tile, for_attention, table};
 use crate::util::ceil_div;
@@ -62,27 +63,28 @@ impl Wishes {
 }
 
 fn run(module: Op) -> Result {
+    let target = crate::target::of(module)?;
     let wishes = Wishes::parse(module.attr("metalx.tiles").and_then(Attr::as_str).unwrap_or("")).map_err(|word| {
         Error::at(module, format!("asks for tiles with {word:?}; write as in 64x64x16,2x2,buffers=1,parts=4,scalar"))
     })?;
     for op in tensor_ops(main_block(module)?) {
         if matrix_shape(op).is_some() && op.result(0).ty().count() > 0 {
-            choose(op, &wishes)?;
+            choose(&target, op, &wishes)?;
         } else if op.is("metalx.attention") {
             let [scores, _] = Product::of_attention(op);
-            for_attention(scores.factor, !wishes.scalar).record(op);
+            for_attention(&target, scores.factor, !wishes.scalar).record(op);
         }
     }
     Ok(())
 }
 
-fn choose(op: Op, wishes: &Wishes) -> Result {
+fn choose(target: &Target, op: Op, wishes: &Wishes) -> Result {
     let product = Product::of(op);
     let depth = product.count(&product.depth);
     let most = if is_small_in_loop(op) { 1 } else { (depth / PARTS.0).clamp(1, PARTS.1) };
     let counts = wishes.parts.map_or_else(|| (0..=most.ilog2()).map(|bit| 1 << bit).collect(), |parts| vec![parts]);
     let mut options = Vec::new();
-    for (tile, efficiency) in table(product.factor, !wishes.scalar) {
+    for (tile, efficiency) in table(target, product.factor, !wishes.scalar) {
         let tile = wishes.apply(tile);
         for stretch in counts.iter().map(|&parts| stretch(depth, parts, tile.depth)) {
             options.push((tile.fault(product.factor), time(&product, tile, efficiency, stretch), tile, stretch));

@@ -1,4 +1,14 @@
-//! The GPU that a program is compiled for.
+//! The GPU that a module is compiled for.
 
 pub mod machine;
+pub mod metal;
 pub mod tiles;
+
+use metalx_dialect::{Attr, Error, Op, Result};
+pub use metalx_target::Target;
+
+/// The target of `module`. A pass reads it once, and hands it to whatever decides by it.
+pub fn of(module: Op) -> Result<Target> {
+    let text = module.attr("metalx.target").and_then(Attr::as_str).unwrap_or("h100");
+    text.parse().map_err(|cause| Error::at(module, format!("has an invalid target: {cause}")))
+}

@@ -1,0 +1,119 @@
+//! What a target consists of. Times are in nanoseconds, so bytes per nanosecond are GB/s.
+//!
+//! An *instruction* is the work of one 32-bit add or multiply-add in one thread. A *scalar op* is one op of the IR.
+
+use serde::{Deserialize, Serialize};
+
+/// The figures of one GPU. Start from a [profile](Target::profile), and change the fields that you know better.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Target {
+    /// The built-in profile that it is, or that it started from.
+    pub name: String,
+
+    /// The cores. Each runs whole threadgroups.
+    pub cores: i64,
+    /// The threads that one core holds at a time.
+    pub core_threads: i64,
+    /// The threads with which one core has enough to do while some of them wait.
+    pub core_busy_threads: i64,
+    /// The threadgroup memory of one core, which the threadgroups on it divide.
+    pub core_threadgroup_bytes: i64,
+    /// The data that stays in one core's own cache.
+    pub core_cache_bytes: i64,
+    /// What one thread may keep in private arrays.
+    pub private_bytes: i64,
+    /// The 32-bit registers of a thread that may hold values which were loaded ahead of their use.
+    pub spare_registers: i64,
+
+    /// Instructions per nanosecond, over all the lanes of one core.
+    pub core_instructions: f64,
+    /// Bytes per nanosecond between all cores and device memory.
+    pub bandwidth: f64,
+    /// Bytes per nanosecond that one core can draw.
+    pub core_bandwidth: f64,
+    /// The time per byte that one thread takes to read device memory: a load's latency over the bytes under way.
+    pub thread_byte_nanos: f64,
+    /// The same for data that is mostly in a cache.
+    pub thread_cached_byte_nanos: f64,
+    /// The instructions that a load and its address are worth.
+    pub load_instructions: f64,
+    /// The traffic that it costs to touch one element of a cache line whose other elements go to other cores.
+    pub scattered_access_bytes: f64,
+    /// Of the bytes that a core reads a second time, the fraction that counts as traffic again.
+    pub reread_fraction: f64,
+
+    /// From the end of one dispatch to the start of one that depends on it.
+    pub dispatch_nanos: f64,
+    /// For the host to wait for the GPU and read a flag.
+    pub readback_nanos: f64,
+    /// For an instruction that needs the result of the one before it, when no other thread hides the wait.
+    pub instruction_nanos: f64,
+    /// For a barrier among 256 threads, and a load from threadgroup memory after it.
+    pub barrier_nanos: f64,
+    /// For one round of combining values across the lanes of a SIMD group.
+    pub shuffle_nanos: f64,
+    /// What a tiled product waits in each step along its depth, for its loads and barriers.
+    pub tile_step_nanos: f64,
+    /// For one attempt to compare and exchange a word that other threads are updating too.
+    pub contended_atomic_nanos: f64,
+
+    /// The longest that one dispatch may run, well short of the watchdog.
+    pub dispatch_budget_nanos: f64,
+    /// How many times its estimate a kernel may really take. Estimates are multiplied by it to meet the budget.
+    pub estimate_margin: f64,
+
+    /// The most scalar ops that fusion may gather in the body of one op.
+    pub max_fused_ops: usize,
+    /// The most scalar ops in one team.
+    pub max_team_ops: usize,
+    /// The most scalar ops in small kernels that share a dispatch.
+    pub max_side_by_side_ops: usize,
+
+    /// What multiplies matrices.
+    pub matrix_instruction: MatrixInstruction,
+    /// The tiles for factors of 32 bits, and for any narrower ones that the matrix instruction does not take.
+    pub word_tiles: Vec<RatedTile>,
+    /// The tiles for `f16` and `bf16`.
+    pub half_tiles: Vec<RatedTile>,
+    /// The tiles for 64-bit and complex factors.
+    pub wide_tiles: Vec<RatedTile>,
+    /// The queries of a tile of attention.
+    pub attention_queries: i64,
+    /// The keys that it takes in one step.
+    pub attention_keys: i64,
+
+    /// Read the counter of a program's loop as `volatile`. Apple's compiler is reported to miscompile it otherwise.
+    pub volatile_counters: bool,
+    /// Read the source of a short nested sum as `volatile`, against a miscompile that is reported on an M4 Max.
+    pub volatile_nested_sums: bool,
+    /// Reach a one-byte element through one offset. An access through two chained ones is reported to be dropped.
+    pub single_byte_offsets: bool,
+    /// Hide the quotient of `(x / 65536) % n` from the compiler, which is reported to get that form wrong.
+    pub opaque_quotients: bool,
+}
+
+/// The best means of multiplying matrices that a GPU has. A GPU with one of them has the earlier ones too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MatrixInstruction {
+    /// Multiply-adds of scalars.
+    Scalar,
+    /// `simdgroup_matrix`.
+    Simdgroup,
+    /// Metal 4's tensor ops, which reach the matrix units of the M5 and later.
+    Tensor,
+}
+
+/// A shape in which a product of matrices can be tiled, and how fast that is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RatedTile {
+    /// The rows and columns that one threadgroup computes, and the depth that it takes in one step.
+    pub size: [i64; 3],
+    /// Its SIMD groups, down and across.
+    pub groups: [i64; 2],
+    /// Its multiply-adds per nanosecond on a busy core, as a multiple of [`Target::core_instructions`].
+    pub efficiency: f64,
+}

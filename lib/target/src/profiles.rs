@@ -1,0 +1,271 @@
+//! The built-in targets, and where each of their figures comes from.
+//!
+//! No figure of an Apple GPU was measured by this project. The sources are:
+//!
+//! | Mark | Source |
+//! |---|---|
+//! | Apple | Apple's published specifications |
+//! | MB | The microbenchmarks of the M1 and M2 in `philipturner/metal-benchmarks` |
+//! | graft | The timings of an M3 in `dfm/jax-graft` |
+//! | MLX, MFA | The tiles of `ml-explore/mlx` and `philipturner/metal-flash-attention`, which are tuned on Macs |
+//! | assumed | No source. The reasoning stands beside the figure. |
+
+use crate::{MatrixInstruction, RatedTile, Target};
+
+/// A chip's name, its cores and its GB/s, in its fullest configuration (Apple).
+///
+/// The Ultra forms of the M4 and M5 are assumed to be two Max chips, as the earlier ones are.
+const APPLE_CHIPS: [(&str, i64, f64); 20] = [
+    ("m1", 8, 68.0),
+    ("m1-pro", 16, 200.0),
+    ("m1-max", 32, 400.0),
+    ("m1-ultra", 64, 800.0),
+    ("m2", 10, 100.0),
+    ("m2-pro", 19, 200.0),
+    ("m2-max", 38, 400.0),
+    ("m2-ultra", 76, 800.0),
+    ("m3", 10, 100.0),
+    ("m3-pro", 18, 150.0),
+    ("m3-max", 40, 400.0),
+    ("m3-ultra", 80, 819.0),
+    ("m4", 10, 120.0),
+    ("m4-pro", 20, 273.0),
+    ("m4-max", 40, 546.0),
+    ("m4-ultra", 80, 1092.0),
+    ("m5", 10, 153.0),
+    ("m5-pro", 20, 307.0),
+    ("m5-max", 40, 614.0),
+    ("m5-ultra", 80, 1228.0),
+];
+/// The last generation in [`APPLE_CHIPS`].
+const NEWEST_GENERATION: u32 = 5;
+
+impl Target {
+    /// The names of the built-in profiles.
+    pub fn profile_names() -> impl Iterator<Item = &'static str> {
+        APPLE_CHIPS.iter().map(|chip| chip.0).chain(["h100"])
+    }
+
+    /// The built-in profile of this name.
+    pub fn profile(name: &str) -> Option<Target> {
+        if name == "h100" {
+            return Some(h100());
+        }
+        APPLE_CHIPS.into_iter().find(|chip| chip.0 == name).map(apple)
+    }
+
+    /// The built-in profile for a device, from the `kind` and the `name` that the runtime gives it.
+    ///
+    /// An Apple chip that is newer than any profile gets the newest one of its form, so an `Apple M9 Max` gets
+    /// `m5-max`. Any other Metal device, and the `cpu` device, get `m1`.
+    pub fn profile_for(kind: &str, name: &str) -> Target {
+        match kind {
+            "cuda" => h100(),
+            "metal" => nearest_chip(name).unwrap_or_default(),
+            _ => Target::default(),
+        }
+    }
+}
+
+/// `m1`, the least Apple GPU.
+impl Default for Target {
+    fn default() -> Target {
+        apple(APPLE_CHIPS[0])
+    }
+}
+
+/// The profile for a name such as `Apple M3 Pro`.
+fn nearest_chip(device_name: &str) -> Option<Target> {
+    let lower = device_name.to_lowercase();
+    let mut words = lower.strip_prefix("apple m")?.split_whitespace();
+    let generation = words.next()?.parse::<u32>().ok()?.min(NEWEST_GENERATION);
+    let with_form = words.next().and_then(|form| Target::profile(&format!("m{generation}-{form}")));
+    with_form.or_else(|| Target::profile(&format!("m{generation}")))
+}
+
+const fn tile(size: [i64; 3], groups: [i64; 2], efficiency: f64) -> RatedTile {
+    RatedTile { size, groups, efficiency }
+}
+
+/// The tiles of Apple's GPUs, for 16 and 32 bits alike: `simdgroup_matrix` has one rate for both (MB).
+///
+/// The best is rated at that peak, 102 of a core's 128 multiply-adds a cycle (MB). The others are assumed to fall
+/// below it as their like do on an H100. No side is 128: such a tile takes every register of an M1, and spills.
+const APPLE_TILES: [RatedTile; 9] = [
+    // MLX.
+    tile([64, 64, 16], [2, 2], 0.8),
+    tile([64, 32, 32], [2, 2], 0.78),
+    tile([32, 64, 16], [1, 2], 0.76),
+    // MFA, for products with few tiles.
+    tile([32, 32, 32], [2, 2], 0.65),
+    // Assumed, for thin and small products, for which neither has a tile.
+    tile([64, 16, 16], [4, 1], 0.5),
+    tile([16, 64, 16], [1, 4], 0.45),
+    tile([64, 8, 16], [4, 1], 0.33),
+    tile([8, 64, 16], [1, 4], 0.27),
+    tile([16, 16, 32], [2, 2], 0.27),
+];
+
+/// For 64-bit and complex factors, which take more registers and much more code. The rates are the H100's.
+const WIDE_TILES: [RatedTile; 2] = [tile([32, 32, 16], [2, 2], 0.2), tile([16, 16, 16], [2, 2], 0.15)];
+
+fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
+    Target {
+        name: name.to_owned(),
+
+        cores,
+        core_threads: 1024, // MB: 384 to 3,072, by their use of registers. This is for about 50 each.
+        core_busy_threads: 768, // MB: arithmetic is saturated at 24 SIMD groups.
+        core_threadgroup_bytes: 60 * 1024, // MB
+        core_cache_bytes: 8 * 1024, // MB
+        private_bytes: 256, // Assumed: half of the 128 registers that a thread can have.
+        spare_registers: 32, // Assumed: a quarter of them.
+
+        // MB: 128 lanes, at 1.3 GHz in the M1 and 1.4 GHz in the M2. Later chips are assumed to be no slower.
+        core_instructions: if name.starts_with("m1") { 165.0 } else { 180.0 },
+        bandwidth,
+        core_bandwidth: 32.0,          // Assumed: the H100's, at a lower clock.
+        thread_byte_nanos: 10.0,       // Assumed: the H100's.
+        thread_cached_byte_nanos: 4.0, // Assumed: the H100's.
+        load_instructions: 3.0,        // Assumed: the H100's.
+        scattered_access_bytes: 96.0,  // Three quarters of a line, as on the H100. Lines have 128 bytes (MB).
+        reread_fraction: 0.25,         // Assumed: the H100's.
+
+        dispatch_nanos: 800.0,         // graft
+        readback_nanos: 100_000.0,     // graft
+        instruction_nanos: 3.0,        // MB: 3 to 11 cycles on a nearly empty core. This is 4.
+        barrier_nanos: 70.0,           // Assumed: the H100's, at a lower clock.
+        shuffle_nanos: 15.0,           // Assumed: shuffles move twice the bytes a cycle of NVIDIA's (MB).
+        tile_step_nanos: 350.0,        // Assumed: the H100's, at a lower clock.
+        contended_atomic_nanos: 400.0, // Assumed: a round trip to the shared cache.
+
+        dispatch_budget_nanos: 20e6, // Work of some tens of milliseconds has been killed (tracel-ai/cubecl#1523).
+        estimate_margin: 2.0,        // Assumed: estimates are for peak rates, and chips are sold with fewer cores.
+
+        // Apple's compiler is reported to go wrong on very large kernels (graft). The sizes are assumed.
+        max_fused_ops: 3000,
+        max_team_ops: 12_000,
+        max_side_by_side_ops: 4000,
+
+        // MLX uses tensor ops from the M5 on. Before it they gain nothing.
+        matrix_instruction: if name.starts_with("m5") {
+            MatrixInstruction::Tensor
+        } else {
+            MatrixInstruction::Simdgroup
+        },
+        word_tiles: APPLE_TILES.to_vec(),
+        half_tiles: APPLE_TILES.to_vec(),
+        wide_tiles: WIDE_TILES.to_vec(),
+        attention_queries: 32, // MLX
+        attention_keys: 32,    // MLX
+
+        volatile_counters: true,    // eterevsky/metaljax, commit 2875fa4
+        volatile_nested_sums: true, // ahrefs/ocannl#782
+        single_byte_offsets: true,  // JuliaGPU/GPUCompiler.jl#862
+        opaque_quotients: true,     // PyTorch, c10/metal/utils.h
+    }
+}
+
+/// The `cuda` device's usual card. Its figures are fitted, not taken from a data sheet: they are those with which the
+/// cost models chose well among the kernels of this project's benchmarks on an H100.
+fn h100() -> Target {
+    Target {
+        name: "h100".to_owned(),
+
+        cores: 96, // Of 132, since few kernels keep all of them busy to the end.
+        core_threads: 1536,
+        core_busy_threads: 512,
+        core_threadgroup_bytes: 128 * 1024,
+        core_cache_bytes: 64 * 1024,
+        private_bytes: 2048,
+        spare_registers: 72,
+
+        core_instructions: 200.0,
+        bandwidth: 2400.0, // A plain copy reaches 2,950.
+        core_bandwidth: 40.0,
+        thread_byte_nanos: 10.0,
+        thread_cached_byte_nanos: 4.0,
+        load_instructions: 3.0,
+        scattered_access_bytes: 24.0, // Memory is fetched in sectors of 32 bytes.
+        reread_fraction: 0.25,
+
+        dispatch_nanos: 3000.0,
+        readback_nanos: 24_000.0,
+        instruction_nanos: 1.5,
+        barrier_nanos: 50.0,
+        shuffle_nanos: 20.0,
+        tile_step_nanos: 250.0,
+        contended_atomic_nanos: 300.0, // Assumed: a round trip to the shared cache.
+
+        // The card has no watchdog. These keep the same programs within a quarter of a second on a far smaller GPU.
+        dispatch_budget_nanos: 250e6,
+        estimate_margin: 12.0,
+
+        max_fused_ops: 3000,
+        max_team_ops: 12_000,
+        max_side_by_side_ops: 4000,
+
+        matrix_instruction: MatrixInstruction::Simdgroup,
+        word_tiles: vec![
+            tile([128, 64, 16], [2, 2], 1.0),
+            tile([64, 64, 16], [2, 2], 0.88),
+            tile([64, 32, 32], [2, 2], 0.87),
+            tile([32, 64, 32], [2, 2], 0.85),
+            tile([32, 32, 32], [2, 2], 0.72),
+            tile([128, 16, 16], [4, 1], 0.6),
+            tile([16, 64, 32], [1, 4], 0.5),
+            tile([128, 8, 16], [4, 1], 0.4),
+            tile([8, 128, 16], [1, 4], 0.3),
+            tile([16, 16, 64], [2, 2], 0.3),
+        ],
+        // These run on the tensor cores.
+        half_tiles: vec![
+            tile([128, 128, 32], [2, 4], 5.0),
+            tile([128, 64, 32], [2, 2], 4.4),
+            tile([64, 64, 32], [2, 2], 3.8),
+            tile([32, 32, 64], [2, 2], 2.0),
+            tile([128, 16, 32], [4, 1], 1.2),
+            tile([16, 128, 32], [1, 4], 1.2),
+            tile([16, 16, 64], [2, 2], 0.6),
+        ],
+        wide_tiles: WIDE_TILES.to_vec(),
+        attention_queries: 64,
+        attention_keys: 64,
+
+        // Apple's compiler never sees what runs here.
+        volatile_counters: false,
+        volatile_nested_sums: false,
+        single_byte_offsets: false,
+        opaque_quotients: false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_profile_is_valid() {
+        for name in Target::profile_names() {
+            let profile = Target::profile(name).unwrap();
+            assert_eq!((profile.name.as_str(), profile.validate()), (name, Ok(())));
+        }
+    }
+
+    #[test]
+    fn a_device_gets_the_nearest_profile() {
+        for (kind, device, profile) in [
+            ("metal", "Apple M1", "m1"),
+            ("metal", "Apple M3 Pro", "m3-pro"),
+            ("metal", "Apple M2 Max (Virtual)", "m2-max"),
+            ("metal", "Apple M12 Ultra", "m5-ultra"),
+            ("metal", "Apple M6 Extreme", "m5"),
+            ("metal", "Apple A18 Pro", "m1"),
+            ("metal", "Apple Paravirtual device", "m1"),
+            ("cuda", "NVIDIA H200", "h100"),
+            ("cpu", "Apple M4 Max", "m1"),
+        ] {
+            assert_eq!(Target::profile_for(kind, device).name, profile, "{device}");
+        }
+    }
+}
