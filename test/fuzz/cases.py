@@ -19,12 +19,16 @@ UNSOUND_PASSES = ["algsimp", "fusion", "simplify-while-loops", "while-loop-trip-
 
 @dataclass
 class Case:
-    """A program, its arguments, XLA's results, and how far from each a correct one may be."""
+    """A program, its arguments, the right results if they are known yet, and how far from each another may be."""
 
     text: str
     inputs: list
-    expected: list
+    expected: list | None
     tolerances: list
+
+
+class Failure(Exception):
+    """What went wrong with a program."""
 
 
 def run_on(platform, text, inputs, settings=()):
@@ -58,23 +62,38 @@ def difference(case, results):
     return None
 
 
+def save_arrays(path, arrays):
+    """NumPy stores the types that it lacks as opaque bytes."""
+    np.savez(path, *(x.view(f"V{x.itemsize}") if x.dtype.isbuiltin == 2 else x for x in arrays))
+
+
 def save(case, stem):
-    """Writes the program, its arguments and XLA's results. NumPy stores the types that it lacks as opaque bytes."""
+    """Writes the program, its arguments and the right results."""
     Path(f"{stem}.mlir").write_text(case.text)
-    for name, arrays in [("inputs", case.inputs), ("expected", case.expected)]:
-        np.savez(f"{stem}.{name}.npz", *(x.view(f"V{x.itemsize}") if x.dtype.isbuiltin == 2 else x for x in arrays))
+    save_arrays(f"{stem}.inputs.npz", case.inputs)
+    if case.expected is not None:
+        save_arrays(f"{stem}.expected.npz", case.expected)
+
+
+def run_command(metalx, text, inputs):
+    """The results that the `metalx` command gives, or else a `Failure`."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "case.mlir").write_text(text)
+        save_arrays(Path(folder, "inputs.npz"), inputs)
+        command = [metalx, "run", "case.mlir", *["inputs.npz"] * bool(inputs), "--out", "results.npz"]
+        try:
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=PATIENCE, check=False)
+        except subprocess.TimeoutExpired:
+            raise Failure("did not finish") from None
+        if done.returncode:
+            raise Failure(f"status {done.returncode}: {done.stderr}")
+        with np.load(Path(folder, "results.npz")) as results:
+            return [results[f"arr_{i}"] for i in range(len(results))]
 
 
 def problem(metalx, case):
     """What goes wrong when the `metalx` command runs a case, or None."""
-    with tempfile.TemporaryDirectory() as folder:
-        save(case, Path(folder, "case"))
-        command = [metalx, "run", "case.mlir", *["case.inputs.npz"] * bool(case.inputs), "--out", "results.npz"]
-        try:
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=PATIENCE, check=False)
-        except subprocess.TimeoutExpired:
-            return "did not finish"
-        if done.returncode:
-            return f"status {done.returncode}: {done.stderr}"
-        with np.load(Path(folder, "results.npz")) as results:
-            return difference(case, [results[f"arr_{i}"] for i in range(len(case.expected))])
+    try:
+        return difference(case, run_command(metalx, case.text, case.inputs))
+    except Failure as failure:
+        return str(failure)

@@ -23,10 +23,11 @@ SCALES = [
 
 @dataclass
 class Program:
-    """StableHLO text, its arguments, and how far each result may be from another correct one."""
+    """StableHLO text, its arguments, and each result's type and greatest distance from another correct one."""
 
     text: str
     inputs: list
+    dtypes: list
     tolerances: list
 
 
@@ -73,7 +74,7 @@ def generate(seed, mode, ops=14):
     for position in range(len(inputs)):
         if scope.chance(0.5 if mode == "fusion" else 0.2):
             text = donate(text, position)
-    return Program(text, inputs, [2 * value.error for value in results])
+    return Program(text, inputs, [value.dtype for value in results], [2 * value.error for value in results])
 
 
 def donate(text, position):

@@ -1,0 +1,64 @@
+"""Prints what the compiler decides for each full-size benchmark: its kernels, dispatches and scratch. Nothing is run.
+
+`benchmarks.txt` holds the table, so that a change of decisions shows in review. To renew it:
+
+    .venv/bin/python test/decisions/record.py target/release/metalx > test/decisions/benchmarks.txt
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
+import more_workloads
+import workloads
+
+ROW = "{:<28}{:>9}{:>12}{:>12}"
+
+
+def blank(shape, dtype):
+    """An array that takes no time to make and no memory. Only the types of a benchmark's arguments matter here."""
+    return np.broadcast_to(np.zeros((), dtype), shape)
+
+
+def programs():
+    """The name and the StableHLO of each benchmark."""
+    workloads.normal = lambda *shape, scale=1.0, dtype=np.float32: blank(shape, dtype)
+    workloads.integers = lambda _high, *shape: blank(shape, np.int32)
+    more_workloads.normal = lambda _rng, *shape, scale=1.0: blank(shape, np.float32)
+    for module in (workloads, more_workloads):
+        for name in module.WORKLOADS:
+            function, arguments = module.build(name, True)
+            traced = jax.jit(function, keep_unused=True).trace(*arguments)
+            yield name, traced.lower(lowering_platforms=("metalx",)).as_text()
+
+
+def decisions(metalx, text):
+    """The distinct kernels of a program, its dispatches with those of a loop counted once, and its scratch."""
+
+    def output(*command):
+        return subprocess.run([metalx, *command], input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    lowered = output("compile", "-", "--stop-after", "metalx-kernels")
+    kernels, dispatches = (len(re.findall(rf"^ *metalx\.{op} ", lowered, re.MULTILINE)) for op in ("kernel", "dispatch"))
+    return kernels, dispatches, re.search(r"([\d.]+ \w+) of scratch", output("explain", "-"))[1]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("metalx", help="the metalx command")
+    options = parser.parse_args()
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_default_matmul_precision", "highest")
+    print(ROW.format("benchmark", "kernels", "dispatches", "scratch"))
+    for name, text in programs():
+        print(ROW.format(name, *decisions(options.metalx, text)))
+
+
+if __name__ == "__main__":
+    main()
