@@ -22,22 +22,18 @@ def dialect_page(llvm: Path) -> str:
     return NOTICE + re.sub(r"\n{3,}", "\n\n", re.sub(r" +\n", "\n", page)).strip() + "\n"
 
 
-def tests_by_flag() -> dict[str, list[Path]]:
-    tests: dict[str, list[Path]] = {}
-    for path in sorted(ROOT.glob("test/*/*.mlir")):
-        commands = "\n".join(re.findall(r"RUN:.*", path.read_text()))
-        for flag in set(re.findall(r"--(metalx-[\w-]+)", commands)):
-            tests.setdefault(flag, []).append(path)
-    return tests
+def test_of(flag: str) -> Path:
+    """The lit test that is named after a pass. Every pass has one."""
+    name = flag.removeprefix("metalx-") + ".mlir"
+    return next(ROOT.glob(f"test/*/{name}"), None) or sys.exit(f"--{flag} has no test: add test/STAGE/{name}")
 
 
-def example(flag: str, tests: list[Path]) -> str:
-    """The first short case of the test that is named after the pass, with what it expects."""
-    for path in (path for path in tests if flag.endswith(path.stem)):
-        for case in path.read_text().split("// -----"):
-            lines = re.sub(r"^// RUN:.*\n", "", case, flags=re.MULTILINE).strip().splitlines()
-            if len(lines) <= LONGEST_EXAMPLE and any("func.func" in line or "metalx.kernel" in line for line in lines):
-                return "\n".join(["```mlir", *lines, "```\n\n"])
+def example(test: Path) -> str:
+    """The first short case of a test, with what it expects."""
+    for case in test.read_text().split("// -----"):
+        lines = re.sub(r"^// (RUN|DEFINE):.*\n", "", case, flags=re.MULTILINE).strip().splitlines()
+        if len(lines) <= LONGEST_EXAMPLE and any("func.func" in line or "metalx.kernel" in line for line in lines):
+            return "\n".join(["```mlir", *lines, "```\n\n"])
     return ""
 
 
@@ -59,17 +55,16 @@ def passes_page(llvm: Path, plugin: Path) -> str:
     others = [flag for flag in summaries if flag not in order and flag not in stages]
     groups.append(("Other passes", "These are not part of `--stablehlo-to-metal`", others))
 
-    tests = tests_by_flag()
     page = NOTICE + "# Passes\n\n`--stablehlo-to-metal` runs these stages in order. Examples are cases of the lit tests.\n\n"
     described = set()
     for title, summary, passes in groups:
-        page += f"## {title}\n\n{summary}.\n\n| Pass | What it does | Tests |\n|---|---|---|\n"
+        page += f"## {title}\n\n{summary}.\n\n| Pass | What it does | Test |\n|---|---|---|\n"
         for flag in passes:
-            links = ", ".join(f"[{path.stem}](../{path.relative_to(ROOT)})" for path in tests.get(flag, [])[:3])
-            page += f"| `--{flag}` | {summaries[flag]} | {links} |\n"
+            test = test_of(flag)
+            page += f"| `--{flag}` | {summaries[flag]} | [{test.name}](../{test.relative_to(ROOT)}) |\n"
         page += "\n"
         for flag in passes:
-            if flag not in described and (case := example(flag, tests.get(flag, []))):
+            if flag not in described and (case := example(test_of(flag))):
                 page += f"### `--{flag}`\n\n{case}"
             described.add(flag)
     return page.rstrip() + "\n"

@@ -1,4 +1,4 @@
-// RUN: %metalx-opt %s --metalx-one-device --metalx-simplify | FileCheck %s --implicit-check-not=sdy --implicit-check-not=sharding
+// RUN: %metalx-opt %s --split-input-file --metalx-one-device --metalx-simplify | FileCheck %s --implicit-check-not=sdy --implicit-check-not=sharding
 
 // CHECK: %[[NEGATED:.*]] = stablehlo.negate %arg0
 // CHECK-NEXT: %[[ID:.*]] = stablehlo.constant dense<0> : tensor<ui32>
@@ -19,4 +19,14 @@ func.func @main(%x: tensor<4xf32> {mhlo.sharding = "{replicated}"}) -> (tensor<4
   %none = "stablehlo.collective_permute"(%x) {source_target_pairs = dense<> : tensor<0x2xi64>}
     : (tensor<4xf32>) -> tensor<4xf32>
   return %2, %id, %none : tensor<4xf32>, tensor<ui32>, tensor<4xf32>
+}
+
+// -----
+
+// A collective that involves a second device stays, with the reason for metalx-check-normalized to report.
+// CHECK: stablehlo.all_gather{{.*}}involves device 1
+func.func @main(%x: tensor<4xf32>) -> tensor<8xf32> {
+  %all = "stablehlo.all_gather"(%x) {all_gather_dim = 0 : i64, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}
+    : (tensor<4xf32>) -> tensor<8xf32>
+  return %all : tensor<8xf32>
 }

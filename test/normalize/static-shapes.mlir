@@ -1,4 +1,4 @@
-// RUN: %metalx-opt %s --metalx-normalize | FileCheck %s
+// RUN: %metalx-opt %s --metalx-static-shapes --metalx-simplify | FileCheck %s
 
 // CHECK: func.func @main({{.*}}) -> (tensor<12xf32>, tensor<2xf32>, tensor<i32>)
 // CHECK-NEXT: stablehlo.reshape %arg0

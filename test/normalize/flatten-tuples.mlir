@@ -1,4 +1,4 @@
-// RUN: %metalx-opt %s --metalx-flatten-tuples --mlir-print-op-generic | FileCheck %s --implicit-check-not=tuple --implicit-check-not=token
+// RUN: %metalx-opt %s --split-input-file --metalx-flatten-tuples --mlir-print-op-generic | FileCheck %s --implicit-check-not=tuple --implicit-check-not=token
 
 // The donated argument follows its result to that result's new position.
 // CHECK: arg_attrs = [{}, {}, {}, {tf.aliasing_output = 3 : i32}]
@@ -22,4 +22,13 @@ func.func @main(%t: !stablehlo.token, %pair: !pair, %x: tensor<2xi8> {tf.aliasin
     stablehlo.return %next, %after : !pair, !stablehlo.token
   }) : (!pair, !stablehlo.token) -> (!pair, !stablehlo.token)
   return %0#0, %0#1, %x : !pair, !stablehlo.token, tensor<2xi8>
+}
+
+// -----
+
+// A function of tensors stays as it is.
+// CHECK: function_type = (tensor<f32>) -> tensor<f32>
+// CHECK: "func.return"(%arg0)
+func.func @main(%x: tensor<f32>) -> tensor<f32> {
+  return %x : tensor<f32>
 }

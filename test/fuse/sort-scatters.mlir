@@ -1,5 +1,4 @@
 // RUN: %metalx-opt --metalx-loops --metalx-sort-scatters %s | FileCheck %s
-// RUN: %metalx-opt --metalx-loops --metalx-sort-scatters --metalx-expand-sorts %s | FileCheck %s --check-prefix=MERGE
 
 // Updates of 64 bits are sorted and summed; those of 32 are left to atomics.
 // CHECK: metalx.sort tensor<3000xi32>, tensor<3000xi32>
@@ -7,12 +6,6 @@
 // CHECK: metalx.scatter %arg0 : tensor<10xi64> over [3000] colliding []
 // CHECK-NOT: metalx.sort
 // CHECK: metalx.scatter %arg1 : tensor<10xi32> over [3000] colliding [0]
-
-// Three tiles, each sorted in 9 rounds, are merged in 2 more.
-// MERGE-NOT: metalx.sort
-// MERGE: metalx.map tensor<3x512x2xi32>, tensor<3x512x2xi32> attributes {bundle = 2
-// MERGE: scf.for %{{.*}} to %c9
-// MERGE: scf.for %{{.*}} to %c2{{.*}} -> (tensor<3x512x2xi32>
 func.func @main(%wide: tensor<10xi64>, %narrow: tensor<10xi32>, %at: tensor<3000x1xi32>, %u: tensor<3000xi64>, %v: tensor<3000xi32>) -> (tensor<10xi64>, tensor<10xi32>) {
   %0 = "stablehlo.scatter"(%wide, %at, %u) ({
   ^bb0(%a: tensor<i64>, %b: tensor<i64>):

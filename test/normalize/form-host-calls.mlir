@@ -1,4 +1,4 @@
-// RUN: %metalx-opt %s --metalx-normalize | FileCheck %s --implicit-check-not=token
+// RUN: %metalx-opt %s --split-input-file --metalx-form-host-calls --metalx-flatten-tuples | FileCheck %s --implicit-check-not=token
 
 // Equal calls are neither merged nor removed.
 // CHECK: %[[ONE:.*]] = stablehlo.constant dense<1.0
@@ -19,4 +19,14 @@ func.func @main(%x: tensor<f32>) {
     : (tensor<i32>, !stablehlo.token) -> !stablehlo.token
   %2:2 = "stablehlo.infeed"(%1) : (!stablehlo.token) -> (tensor<3xf32>, !stablehlo.token)
   return
+}
+
+// -----
+
+// Any other custom call is not the host's to answer.
+// CHECK-NOT: metalx.host_call
+// CHECK: stablehlo.custom_call @Qr
+func.func @main(%x: tensor<2x2xf32>) -> tensor<2xf32> {
+  %0:2 = stablehlo.custom_call @Qr(%x) : (tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2xf32>)
+  return %0#1 : tensor<2xf32>
 }
