@@ -71,6 +71,25 @@ pub struct Target {
     /// The most scalar ops in small kernels that share a dispatch.
     pub max_side_by_side_ops: usize,
 
+    /// The most steps of a loop that is unrolled whole.
+    pub unrolled_steps: i64,
+    /// The most scalar ops of such a loop.
+    pub unrolled_ops: usize,
+    /// The most scalar ops in one trip of a loop that is unrolled in part.
+    pub ops_per_trip: usize,
+    /// The most scalar ops of all the elements that one thread takes of a `map`.
+    pub ops_per_thread: usize,
+    /// The scalar ops up to which a body is light, and worth emitting four times so that its loads are wide.
+    pub light_body_ops: usize,
+    /// The values that each thread of a reduction should have, so that its loads outweigh its shuffles.
+    pub values_per_lane: i64,
+    /// The workspace in threadgroup memory that a kernel takes before it reuses any.
+    pub fresh_workspace_bytes: i64,
+    /// The loaded values, beyond one for each element of its next slabs, that a thread may hold while it multiplies.
+    pub prefetch_registers: usize,
+    /// The rows of tiles that a product goes through together, so that what they read is still in the cache.
+    pub band_tiles: i64,
+
     /// What multiplies matrices.
     pub matrix_instruction: MatrixInstruction,
     /// The tiles for factors of 32 bits, and for any narrower ones that the matrix instruction does not take.

@@ -147,6 +147,17 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
         max_team_ops: 12_000,
         max_side_by_side_ops: 4000,
 
+        // Assumed: the H100's.
+        unrolled_steps: 32,
+        unrolled_ops: 1024,
+        ops_per_trip: 256,
+        ops_per_thread: 1600,
+        light_body_ops: 256,
+        values_per_lane: 16,
+        fresh_workspace_bytes: 2048,
+        prefetch_registers: 32,
+        band_tiles: 8,
+
         // MLX uses tensor ops from the M5 on. Before it they gain nothing.
         matrix_instruction: if name.starts_with("m5") {
             MatrixInstruction::Tensor
@@ -204,6 +215,16 @@ fn h100() -> Target {
         max_fused_ops: 3000,
         max_team_ops: 12_000,
         max_side_by_side_ops: 4000,
+
+        unrolled_steps: 32,
+        unrolled_ops: 1024,
+        ops_per_trip: 256,
+        ops_per_thread: 1600,
+        light_body_ops: 256,
+        values_per_lane: 16,
+        fresh_workspace_bytes: 2048,
+        prefetch_registers: 32,
+        band_tiles: 8,
 
         matrix_instruction: MatrixInstruction::Simdgroup,
         word_tiles: vec![

@@ -12,3 +12,8 @@ pub fn main_function(module: Op) -> Result<Op> {
 pub fn main_block(module: Op) -> Result<Block> {
     Ok(main_function(module)?.body(0))
 }
+
+/// The kernels of a module.
+pub fn kernels(module: Op) -> impl Iterator<Item = Op> {
+    module.body(0).ops().into_iter().filter(|op| op.is("metalx.kernel"))
+}

@@ -13,7 +13,7 @@ mod teams;
 
 pub use body::{Body, Read, bundled_axis, cost, expected_trips, is_loop_op, reader};
 pub use carries::*;
-pub use entry::{main_block, main_function};
+pub use entry::{kernels, main_block, main_function};
 pub use origin::origin;
 pub use reduction::{Reduction, overwrites, plain_combiners};
 pub use teams::{Team, elements_per_team, instance_axes};

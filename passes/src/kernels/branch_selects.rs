@@ -10,6 +10,7 @@ use metalx_dialect::{Block, Builder, Op, Pass, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::cost;
+use crate::analysis::kernels;
 use crate::rewrite::erase_dead;
 
 pub const PASS: Pass =
@@ -23,7 +24,7 @@ const BRANCH_COST: f64 = 4.0;
 const REACH: usize = 128;
 
 fn run(module: Op) -> Result {
-    for kernel in super::kernels(module) {
+    for kernel in kernels(module) {
         let blocks: Vec<Block> = kernel.walk().into_iter().chain([kernel]).flat_map(Op::blocks).collect();
         blocks.into_iter().for_each(rewrite);
         erase_dead(kernel.body(0));

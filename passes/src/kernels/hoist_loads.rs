@@ -16,23 +16,21 @@ use metalx_dialect::{Op, Pass, Result, Space, Value};
 use rustc_hash::FxHashSet;
 
 use crate::analysis::accesses::written_memory;
-use crate::target::machine::{CORES, MAX_TEAM};
+use crate::analysis::kernels;
+use crate::target;
 
 pub const PASS: Pass = Pass { name: "metalx-hoist-loads", summary: "Start a small kernel with its loads", run };
 
-/// The threads of a dispatch up to which registers are plentiful.
-const FEW_THREADS: i64 = CORES as i64 * MAX_TEAM;
-/// The registers of a thread that may hold values which were loaded early.
-const REGISTERS: i64 = 72;
-
 fn run(module: Op) -> Result {
-    for kernel in super::kernels(module) {
+    let target = target::of(module)?;
+    for kernel in kernels(module) {
         let ops = kernel.body(0).ops();
         let groups = kernel.find(|op| op.is("metalx.group")).into_iter().map(|op| op.int("count")).max().unwrap_or(1);
         // Behind a loop, an early load would hold its register for long and save little.
         let straight = ops.split(|&op| has_loop(op)).next().unwrap_or_default();
-        if groups * kernel.int("threads") <= FEW_THREADS && straight.iter().any(|op| op.is("metalx.barrier")) {
-            hoist(straight, &written_memory(kernel).collect());
+        if groups * kernel.int("threads") <= target.busy_threads() && straight.iter().any(|op| op.is("metalx.barrier"))
+        {
+            hoist(straight, &written_memory(kernel).collect(), target.spare_registers);
         }
     }
     Ok(())
@@ -43,7 +41,7 @@ fn has_loop(op: Op) -> bool {
 }
 
 /// Moves the loads of memory that is not `written` to the front of `ops`, in order, with what gives their positions.
-fn hoist(ops: &[Op], written: &FxHashSet<Value>) {
+fn hoist(ops: &[Op], written: &FxHashSet<Value>, spare_registers: i64) {
     // The values at the front that no load from device memory gives, so that using one does not wait.
     let mut known: FxHashSet<Value> = FxHashSet::default();
     let (mut first_left, mut registers) = (None, 0);
@@ -54,7 +52,7 @@ fn hoist(ops: &[Op], written: &FxHashSet<Value>) {
             false
         } else if loads(Space::Device) && !written.contains(&op.operand(0)) {
             registers += op.result_types().into_iter().map(|ty| (ty.bytes() / 4).max(1)).sum::<i64>();
-            registers <= REGISTERS
+            registers <= spare_registers
         } else if loads(Space::Constant) || gives_position(op) {
             known.extend(op.results());
             true

@@ -11,12 +11,13 @@
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Value, types};
 use rustc_hash::FxHashMap;
 
+use crate::analysis::kernels;
 use crate::rewrite::erase_dead;
 
 pub const PASS: Pass = Pass { name: "metalx-merge-branches", summary: "Merge branches on one condition", run };
 
 fn run(module: Op) -> Result {
-    for kernel in super::kernels(module) {
+    for kernel in kernels(module) {
         merge_in(kernel.body(0));
     }
     Ok(())

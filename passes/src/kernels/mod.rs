@@ -1,26 +1,25 @@
-//! The kernels stage: what each thread does.
+//! The kernels stage: what each thread does. `docs/kernels.md` describes the kernels that come out.
+//!
+//! The first pass writes the kernels. It has three layers, and each imports only from those above it here:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `emit/` | What every lowering needs: which threads run an op, where its tensors lie, how its points are dealt out |
+//! | `ops/` | The lowering of each loop-level op, and of the loops and branches around them |
+//! | `lower_teams/` | The pass: whole kernels, their dispatches, and loops that suspend |
+//!
+//! Every other file, and `legalize/`, is one pass over finished kernels. None of them imports from those layers.
 
 mod branch_selects;
-mod contract;
-mod control;
-mod emitter;
-mod frame;
+mod emit;
 mod hoist_loads;
-mod homes;
-mod kernel;
 mod legalize;
-mod legalize_float;
-mod legalize_integer;
 mod lower_teams;
-mod map;
 mod merge_branches;
+mod ops;
 mod place_barriers;
-mod reduce;
-mod scan;
-mod scatter;
 mod share_kernels;
 mod size_indices;
-mod suspend;
 mod trim_memory;
 mod widen_accesses;
 
@@ -42,8 +41,3 @@ pub const STAGE: Stage = Stage {
         legalize::PASS,
     ],
 };
-
-/// The kernels of a module.
-fn kernels(module: metalx_dialect::Op) -> impl Iterator<Item = metalx_dialect::Op> {
-    module.body(0).ops().into_iter().filter(|op| op.is("metalx.kernel"))
-}

@@ -7,11 +7,12 @@ use metalx_dialect::{Attr, Block, Builder, Op, Pass, Result, Space, Value};
 use rustc_hash::FxHashSet;
 
 use crate::analysis::accesses::written_memory;
+use crate::analysis::kernels;
 
 pub const PASS: Pass = Pass { name: "metalx-place-barriers", summary: "Keep only the barriers that are needed", run };
 
 fn run(module: Op) -> Result {
-    for kernel in super::kernels(module) {
+    for kernel in kernels(module) {
         let (ops, written) = (kernel.walk(), written_memory(kernel).collect());
         let holders = ops.iter().filter(|&&op| is_candidate(op)).flat_map(|op| op.ancestors().skip(1)).collect();
         Placer { written, holders }.block(kernel.body(0), true);

@@ -6,6 +6,8 @@ use std::collections::hash_map::Entry;
 use metalx_dialect::{Attr, Block, Op, Pass, Result, Type, Value};
 use rustc_hash::FxHashMap;
 
+use crate::analysis::kernels;
+
 pub const PASS: Pass = Pass { name: "metalx-share-kernels", summary: "Keep one of each set of equal kernels", run };
 
 /// The ops below which a kernel is cheap to compile, and keeps its own name and origin.
@@ -23,7 +25,7 @@ enum Word {
 
 fn run(module: Op) -> Result {
     let (mut kept, mut renamed) = (FxHashMap::default(), FxHashMap::default());
-    for kernel in super::kernels(module).filter(|kernel| kernel.walk().len() >= MIN_OPS) {
+    for kernel in kernels(module).filter(|kernel| kernel.walk().len() >= MIN_OPS) {
         let mut words = Vec::new();
         spell(kernel.body(0), &mut FxHashMap::default(), &mut words);
         let settings = ["threads", "wide", "traffic", "micros"].map(|name| kernel.attr(name));

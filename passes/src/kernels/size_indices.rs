@@ -3,11 +3,13 @@
 use metalx_dialect::index::{Atom, Expr};
 use metalx_dialect::{Attr, Op, Pass, Result};
 
+use crate::analysis::kernels;
+
 pub const PASS: Pass =
     Pass { name: "metalx-size-indices", summary: "Choose 32 or 64 bits for a kernel's indices", run };
 
 fn run(module: Op) -> Result {
-    for kernel in super::kernels(module) {
+    for kernel in kernels(module) {
         if kernel.walk().into_iter().any(needs_64_bits) {
             kernel.set_attr("wide", Attr::unit());
         }

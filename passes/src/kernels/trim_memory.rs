@@ -5,13 +5,14 @@
 
 use metalx_dialect::{Op, Pass, Result, Space, Type, Value};
 
+use crate::analysis::kernels;
 use crate::rewrite::erase_dead;
 use crate::util::ceil_div;
 
 pub const PASS: Pass = Pass { name: "metalx-trim-memory", summary: "Remove local memory that is never read", run };
 
 fn run(module: Op) -> Result {
-    super::kernels(module).for_each(trim);
+    kernels(module).for_each(trim);
     Ok(())
 }
 

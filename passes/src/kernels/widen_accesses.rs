@@ -14,6 +14,7 @@ use metalx_dialect::{Block, Builder, Op, Pass, Result, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::accesses::{stored_values, written_memory};
+use crate::analysis::kernels;
 
 pub const PASS: Pass = Pass { name: "metalx-widen-accesses", summary: "Merge accesses to neighbouring elements", run };
 
@@ -21,7 +22,7 @@ pub const PASS: Pass = Pass { name: "metalx-widen-accesses", summary: "Merge acc
 const MAX_BYTES: i64 = 16;
 
 fn run(module: Op) -> Result {
-    for kernel in super::kernels(module) {
+    for kernel in kernels(module) {
         widen(kernel.body(0), &written_memory(kernel).collect());
     }
     Ok(())

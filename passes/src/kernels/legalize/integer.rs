@@ -2,7 +2,7 @@
 
 use metalx_dialect::{Builder, Op, Predicate, Type, Value};
 
-use super::legalize::{call, retyped};
+use super::build::{call, retyped};
 
 /// The replacement of the `arith` or `math` op called `name`, unless it can be printed as it is.
 pub fn rewrite(b: &Builder, op: Op, name: &str) -> Option<Value> {

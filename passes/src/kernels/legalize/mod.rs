@@ -1,4 +1,4 @@
-//! Rewrites each scalar op that has no single right expression in MSL. No value changes its type.
+//! `metalx-legalize-scalars` rewrites each scalar op that has no single right expression in MSL. No value changes its type.
 //!
 //! ```mlir
 //! %sum = arith.addf %x, %y : bf16
@@ -15,9 +15,13 @@
 //! and integers of 32 and 64 bits; arithmetic on those integers; bitwise and unsigned ops on narrower ones; making and
 //! splitting complex numbers; 32-bit shuffles; and calls.
 
-use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Type, Value};
+mod build;
+mod float;
+mod integer;
 
-use super::{legalize_float, legalize_integer};
+use metalx_dialect::{Block, Builder, Error, Op, Pass, Result, Type, Value};
+
+use crate::analysis::kernels;
 use crate::rewrite::erase_dead;
 
 pub const PASS: Pass = Pass {
@@ -30,7 +34,7 @@ pub const PASS: Pass = Pass {
 const MOST_ROUNDS: usize = 8;
 
 fn run(module: Op) -> Result {
-    for kernel in super::kernels(module) {
+    for kernel in kernels(module) {
         if (0..MOST_ROUNDS).all(|_| rewrite_block(kernel.body(0))) {
             return Err(Error::at(kernel, "has scalar ops that do not reduce to MSL, which is a bug to report"));
         }
@@ -63,21 +67,11 @@ fn rewrite(b: &Builder, op: Op) -> Option<Value> {
         ("complex", name) => complex(b, op, name),
         ("arith", "constant" | "select" | "bitcast") => None,
         ("arith" | "math", name) if op.operand(0).ty().is_float() || op.result(0).ty().is_float() => {
-            legalize_float::rewrite(b, op, name)
+            float::rewrite(b, op, name)
         }
-        ("arith" | "math", name) => legalize_integer::rewrite(b, op, name),
+        ("arith" | "math", name) => integer::rewrite(b, op, name),
         _ => None,
     }
-}
-
-/// A function of MSL, or of the support library if its name starts with `mx_`.
-pub fn call(b: &Builder, callee: &str, operands: &[Value], result: Type) -> Value {
-    b.op("metalx.call").attr("callee", Attr::string(callee)).operands(operands).value(result)
-}
-
-/// An op like `op`, but on other operands and with another result type.
-pub fn retyped(b: &Builder, op: Op, operands: &[Value], result: Type) -> Value {
-    b.op(op.name()).attrs(op.attrs()).operands(operands).value(result)
 }
 
 fn complex(b: &Builder, op: Op, name: &str) -> Option<Value> {

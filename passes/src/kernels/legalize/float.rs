@@ -2,7 +2,7 @@
 
 use metalx_dialect::{Attr, Builder, Op, Type, Value};
 
-use super::legalize::{call, retyped};
+use super::build::{call, retyped};
 use crate::rewrite::floats::{FloatPredicate, compare_floats, widen};
 
 /// The replacement of the `arith` or `math` op called `name`, unless it can be printed as it is.

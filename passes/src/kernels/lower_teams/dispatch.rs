@@ -1,0 +1,139 @@
+//! A kernel's arguments, and the host's ops that launch it.
+//!
+//! Most kernels take one dispatch. One that could outlast the GPU's watchdog, or needs more threads than Metal can
+//! count, takes several *slices*: dispatches of the same kernel that each get their number as a word.
+//!
+//! | Kernel | Each slice | The host runs |
+//! |---|---|---|
+//! | Without a long loop | Takes the next range of threadgroups | An `scf.for` |
+//! | With long counted loops | Goes on where each team suspended | An `scf.for`, of slices that are sure to suffice |
+//! | With a loop that has a test | The same | A `metalx.resume`, until no team asks for more |
+
+use metalx_dialect::index::Expr;
+use metalx_dialect::{Attr, Block, Builder, Op, Predicate, Type, Value};
+use rustc_hash::FxHashSet;
+
+use super::body::{TeamCode, insert_side_by_side};
+use super::suspension::Suspension;
+use crate::analysis::{Team, inputs, is_loop_op, origin};
+use crate::kernels::emit::{KernelBuilder, Words, device_buffers};
+use crate::target::Target;
+use crate::util::ceil_div;
+
+/// The most threads of one dispatch. Metal counts them in 32 bits, and our indices are signed.
+const MAX_THREADS: i64 = 1 << 31;
+
+/// Puts the kernel `name` for `teams` before `function`, and the ops that launch it before the first team.
+pub fn lower(target: &Target, teams: &[Team], name: &str, function: Op) {
+    // A team that suspends or takes a seed has no other beside it.
+    let first = teams[0];
+    let (host, location) = (Builder::before(first.0), first.0.location());
+    let suspension = first.suspends().then(|| Suspension::new(target, &host, first));
+    let guard = guard_of_queued_loop(first.0);
+    let tensors = teams.iter().flat_map(|&team| device_buffers(team));
+    let buffers = distinct(tensors.chain(suspension.iter().flat_map(Suspension::buffers)).chain(guard));
+
+    let worst_nanos: f64 = teams.iter().map(|team| team.worst_nanos()).sum();
+    let is_counter = |value: &Value| value.ty().is_index() && value.op().is_none();
+    let words = Words {
+        counters: distinct(teams.iter().flat_map(|team| inputs(team.0)).filter(is_counter)),
+        has_slice: suspension.is_some()
+            || worst_nanos > target.dispatch_budget_nanos
+            || may_have_too_many_threads(first),
+        has_seed: first.0.body(0).ops().iter().any(|op| op.is("metalx.seed")),
+    };
+
+    let kernel = KernelBuilder::new(target, &buffers, &words, first.threads(), location);
+    let code: Vec<TeamCode> = teams.iter().map(|&team| TeamCode::new(&kernel, team, suspension.as_ref())).collect();
+    let groups: i64 = code.iter().map(|team| team.groups).sum();
+    let groups_per_slice = if words.has_slice && suspension.is_none() {
+        let for_threads = ceil_div(groups * kernel.threads, MAX_THREADS);
+        let for_time = (worst_nanos / target.dispatch_budget_nanos).ceil() as i64;
+        ceil_div(groups, for_threads.max(for_time).min(groups).max(1))
+    } else {
+        groups
+    };
+    insert_code(&kernel, &code, guard, groups_per_slice);
+
+    // The number of slices, unless it depends on the data, and the time of one.
+    let (slices, nanos_per_slice) = match &suspension {
+        Some(suspension) => (suspension.slices, worst_nanos.min(target.dispatch_budget_nanos)),
+        None => {
+            let slices = ceil_div(groups, groups_per_slice);
+            (Some(slices), worst_nanos / slices as f64 + target.dispatch_nanos)
+        }
+    };
+    let traffic_bytes: i64 = teams.iter().map(|team| team.0.int("bytes")).sum();
+    let module = Builder::before(function);
+    module
+        .op("metalx.kernel")
+        .attr("sym_name", Attr::string(name))
+        .attr("threads", Attr::int(kernel.threads))
+        .attr("origin", Attr::array(origin(teams).iter().map(|line| Attr::string(line))))
+        .attr("traffic", Attr::int(traffic_bytes / slices.unwrap_or(1)))
+        .attr("micros", Attr::int((nanos_per_slice / 1e3) as i64))
+        .region(kernel.block)
+        .build()
+        .set_location(location);
+
+    let launch = |slice: Option<Value>| {
+        let counters: Vec<Value> = words.counters.iter().copied().chain(slice).collect();
+        let op = host.op("metalx.dispatch").attr("kernel", Attr::symbol(name));
+        let op = op.attr("groups", Attr::int(groups_per_slice)).flag("seeded", words.has_seed);
+        let op = op.operands(&buffers).operands(&counters);
+        op.attr("operandSegmentSizes", Attr::sizes(&[buffers.len(), counters.len()])).build();
+    };
+    if !words.has_slice {
+        return launch(None);
+    }
+    let each_slice = Block::new(&[Type::index()], location);
+    host.inside(each_slice, || launch(Some(each_slice.argument(0))));
+    if let Some(slices) = slices {
+        host.inside(each_slice, || host.op("scf.yield").build());
+        let bounds = [0, slices, 1].map(|bound| host.int(Type::index(), bound));
+        host.op("scf.for").operands(&bounds).region(each_slice).build();
+    } else {
+        let unfinished = suspension.expect("only a loop's slices are unknown").unfinished;
+        host.op("metalx.resume").operands(&[unfinished]).region(each_slice).build();
+    }
+}
+
+/// Fills the kernel with the teams' `code`, for a grid that is dispatched `groups_per_slice` threadgroups at a time.
+fn insert_code(kernel: &KernelBuilder, code: &[TeamCode], guard: Option<Value>, groups_per_slice: i64) {
+    let b = &kernel.b;
+    let groups: i64 = code.iter().map(|team| team.groups).sum();
+    let slices = ceil_div(groups, groups_per_slice);
+    let is_on = match guard {
+        Some(guard) => b.compare(Predicate::Ne, kernel.load(kernel.buffer(guard), &0.into()), b.int(Type::int(32), 0)),
+        None => b.bool(true),
+    };
+    b.when(is_on, || {
+        let in_slice = kernel.group(groups_per_slice);
+        let slice = if slices > 1 { b.clamp(kernel.slice(), 0, slices - 1) } else { Expr::from(0) };
+        let group = slice * groups_per_slice + in_slice;
+        // The last slice may have threadgroups to spare.
+        b.when(b.within(&[(group.clone(), groups)]), || insert_side_by_side(b, code, &group));
+    });
+}
+
+/// Whether the team's grid may need more than [`MAX_THREADS`]. The words are fixed before the ops are lowered, so this
+/// goes by their points: an op has at most a thread for each, and up to as many again where a count is rounded up.
+fn may_have_too_many_threads(team: Team) -> bool {
+    // A product has far fewer threads than points.
+    let is_product = |op: Op| matches!(op.name(), "metalx.contract" | "metalx.attention");
+    let mut ops = team.0.body(0).ops().into_iter().filter(|&op| is_loop_op(op) && !is_product(op));
+    ops.any(|op| op.domain().iter().product::<i64>() >= MAX_THREADS / 2)
+}
+
+/// The guard of the host's loop around `op`, if that loop's trips are queued ahead. Once its test fails, the guard is
+/// zero, and the kernels that are still in the queue must do nothing.
+fn guard_of_queued_loop(op: Op) -> Option<Value> {
+    let test = op.ancestors().find(|around| around.is("scf.while"))?.body(0).terminator();
+    test.operand(0).defined_by("metalx.flag")?.operands().get(1).copied()
+}
+
+/// The first occurrence of each of `values`.
+fn distinct(values: impl Iterator<Item = Value>) -> Vec<Value> {
+    let mut seen = FxHashSet::default();
+    values.filter(|&value| seen.insert(value)).collect()
+}

@@ -1,0 +1,111 @@
+//! A `contract` that has a tile: each threadgroup computes one tile of the result, and runs the epilogue on it.
+
+use metalx_dialect::index::{Expr, unflatten};
+use metalx_dialect::{Op, Value};
+
+use super::main_loop::{multiply, simd_barrier};
+use super::span::Span;
+use super::sums::Sums;
+use crate::analysis::product::Product;
+use crate::kernels::emit::{Element, Emitter};
+use crate::rewrite::Inliner;
+use crate::target::metal::{SIMD, WIDE};
+use crate::target::tiles::{FRAGMENT, Tile};
+use crate::util::ceil_div;
+
+/// An estimate of the scalar ops that take one sum from threadgroup memory to its store, without the epilogue.
+const OPS_PER_SUM: usize = 8;
+
+/// The tile of one threadgroup.
+struct OwnTile<'a> {
+    e: &'a Emitter<'a>,
+    op: Op,
+    product: &'a Product,
+    tile: Tile,
+    /// Its row-major position along the batch axes.
+    batch: Expr,
+    /// Its rows and its columns.
+    spans: [Span; 2],
+}
+
+pub fn lower(e: &Emitter, op: Op) {
+    let (product, tile) = (&Product::of(op), Tile::of(op).expect("the product has a tile"));
+    let size = product.size();
+    let [tiles_down, tiles_across] = [0, 1].map(|side| ceil_div(size[side], tile.size[side]));
+    // Threadgroups go through a *band* of several rows of tiles column by column. Those that run at one time then cover
+    // a squarish region, and share most of what they read. The band divides the rows, so that none is left over.
+    let band = e.target().band_tiles.min(1 << tiles_down.trailing_zeros());
+    let order = [product.count(&product.batch), tiles_down / band, tiles_across, band];
+    e.for_each_round(order.iter().product(), 0, |group| {
+        let [batch, nth_band, column, row_in_band] = &unflatten(&group, &order)[..] else { unreachable!() };
+        let nth_tile = [nth_band * band + row_in_band, column.clone()];
+        let spans = [0, 1].map(|side| Span::new(e.b(), &nth_tile[side], tile.size[side], size[side]));
+        let own = OwnTile { e, op, product, tile, batch: batch.clone(), spans };
+        let sums = multiply(e, product, tile, 0, |side, offset, depth| own.factor(side, offset, depth));
+        own.finish(&sums);
+    });
+}
+
+impl OwnTile<'_> {
+    /// An element of one factor, at an offset in the tile and a position along the depth.
+    fn factor(&self, side: usize, offset: &Expr, depth: &Expr) -> Value {
+        let (product, factor) = (self.product, &self.product.sides[side]);
+        let position = self.spans[side].position_to_read(offset);
+        let point = product.point(&[(&product.batch, &self.batch), (&factor.axes, &position), (&product.depth, depth)]);
+        // The body gives both factors. The ops of the other one are left unused, and erased later.
+        self.e.body(self.op.body(0), &point)[factor.factor]
+    }
+
+    /// Runs the epilogue on the sums, and stores the results.
+    ///
+    /// MSL does not say which lane has which element of a fragment. So each SIMD group stores a row of fragments, a
+    /// *strip*, in threadgroup memory, and its lanes load runs of neighbours from there.
+    fn finish(&self, sums: &[Value]) {
+        let (e, b, product) = (self.e, self.e.b(), self.product);
+        let subtile = Sums::new(e, self.tile, product.sum);
+        let [height, width] = self.tile.subtile();
+        // The padding puts the rows of a fragment in different banks.
+        let stride = width + FRAGMENT;
+        let strip_length = FRAGMENT * stride;
+        let strips = e.kernel.threadgroup_array(0, self.tile.threads() / SIMD * strip_length, product.sum);
+        let own_strip = &e.lane / SIMD * strip_length;
+
+        let run_length = product.run_length(&product.sides[1].axes, WIDE);
+        let runs_per_row = width / run_length;
+        let runs = FRAGMENT * runs_per_row;
+        let turns = ceil_div(runs, SIMD);
+        // Counted twice, because this code runs once, and is worth unrolling only half as far as a hot loop.
+        let ops_per_turn = 2 * (e.epilogue_ops() + OPS_PER_SUM) * run_length as usize;
+
+        e.repeat(height / FRAGMENT, ops_per_turn * turns as usize, |strip| {
+            // Registers cannot be indexed. If the loop is unrolled, these branches fold away.
+            for row in 0..height / FRAGMENT {
+                b.when(b.is_zero(&(&strip - row)), || subtile.store_row(sums, row, strips, &own_strip, stride));
+            }
+            simd_barrier(b);
+            e.repeat(turns, ops_per_turn, |turn| {
+                let run = turn * SIMD + &e.lane % SIMD;
+                let (row, column) = (&run / runs_per_row, &run % runs_per_row * run_length);
+                let offsets = [&subtile.corner[0] + &strip * FRAGMENT + &row, &subtile.corner[1] + &column];
+                let [stores_row, stores_column] = [0, 1].map(|side| self.spans[side].stores(&offsets[side]));
+                b.when(b.within(&[(run, runs), stores_row, stores_column]), || {
+                    let element = |nth: i64| Element {
+                        values: vec![e.kernel.load(strips, &(&own_strip + &row * stride + &column + nth))],
+                        index: self.result_index(&offsets[0], &(&offsets[1] + nth)),
+                    };
+                    e.finish_all(self.op, (0..run_length).map(element).collect());
+                });
+            });
+            simd_barrier(b);
+        });
+    }
+
+    /// The index in the result of a row and column of the tile.
+    fn result_index(&self, row: &Expr, column: &Expr) -> Vec<Expr> {
+        let Product { batch, sides: [rows, columns], depth, domain, .. } = self.product;
+        let (row, column) = (&self.spans[0].start + row, &self.spans[1].start + column);
+        let mut index = self.product.point(&[(batch, &self.batch), (&rows.axes, &row), (&columns.axes, &column)]);
+        index.truncate(domain.len() - depth.len());
+        index
+    }
+}

@@ -1,0 +1,182 @@
+//! The sums of a subtile, which one SIMD group keeps in registers as fragments of 8 by 8.
+//!
+//! A fragment is one `simdgroup_matrix`. For types that have none, and on devices without them, each of the 32 lanes
+//! holds two of its 64 sums as scalars, neighbours in a row. Either way a list of sums goes through the fragments row
+//! by row.
+
+use metalx_dialect::index::Expr;
+use metalx_dialect::{Attr, Type, Value};
+
+use super::slab::Staged;
+use crate::kernels::emit::{Emitter, KernelBuilder};
+use crate::rewrite::{add, multiply};
+use crate::target::metal::{SIMD, WIDE};
+use crate::target::tiles::{FRAGMENT, Tile};
+
+/// The sums of a fragment that one lane holds as scalars.
+const SUMS_PER_LANE: i64 = FRAGMENT * FRAGMENT / SIMD;
+
+/// How much of a kernel's time a multiplication takes, which says how much code it is worth.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Heat {
+    /// It is in the main loop, and is unrolled.
+    Hot,
+    /// It runs once, and stays a loop.
+    Cold,
+}
+
+/// How the sums are held.
+enum Layout {
+    Matrices,
+    /// With this lane's row and first column in each fragment.
+    Scalars([Expr; 2]),
+}
+
+pub struct Sums<'a> {
+    kernel: &'a KernelBuilder<'a>,
+    /// The subtile's first row and column in the tile.
+    pub corner: [Expr; 2],
+    /// Its fragments, down and across.
+    fragments: [i64; 2],
+    element: Type,
+    layout: Layout,
+}
+
+fn fragment_type(element: Type) -> Type {
+    Type::vector(&[FRAGMENT; 2], element)
+}
+
+impl<'a> Sums<'a> {
+    pub fn new(e: &'a Emitter<'a>, tile: Tile, element: Type) -> Sums<'a> {
+        let (simd_group, lane, subtile) = (&e.lane / SIMD, &e.lane % SIMD, tile.subtile());
+        let layout = if tile.matrices {
+            Layout::Matrices
+        } else {
+            // Each eight lanes cover a square of 4 by 4, so that together they load only four of either factor.
+            Layout::Scalars([&lane / 16 * 4 + &lane / 2 % 4, &lane / 8 % 2 * 4 + &lane % 2 * SUMS_PER_LANE])
+        };
+        Sums {
+            kernel: e.kernel,
+            corner: [&simd_group / tile.groups[1] * subtile[0], &simd_group % tile.groups[1] * subtile[1]],
+            fragments: subtile.map(|size| size / FRAGMENT),
+            element,
+            layout,
+        }
+    }
+
+    pub fn zeros(&self) -> Vec<Value> {
+        let (b, fragments) = (&self.kernel.b, self.fragments[0] * self.fragments[1]);
+        match self.layout {
+            Layout::Matrices => vec![b.op("metalx.matrix_zero").value(fragment_type(self.element)); fragments as usize],
+            Layout::Scalars(_) => vec![b.zero(self.element); (SUMS_PER_LANE * fragments) as usize],
+        }
+    }
+
+    /// `sums` plus the product of two staged factors over `depth`.
+    pub fn add_product(&self, sums: &[Value], factors: &[Staged; 2], depth: i64, heat: Heat) -> Vec<Value> {
+        let b = &self.kernel.b;
+        match &self.layout {
+            Layout::Matrices => {
+                // Two fragments of 16-bit factors are as many bytes as one of 32, and some GPUs take them at once.
+                let is_16_bit = factors[0].memory.element().bytes() == 2;
+                let per_step = if is_16_bit { depth.min(2 * FRAGMENT) } else { FRAGMENT };
+                let step = |nth: Expr, sums: &[Value]| {
+                    self.add_fragments(sums, factors, &(nth * per_step), per_step / FRAGMENT)
+                };
+                match heat {
+                    Heat::Hot => (0..depth / per_step).fold(sums.to_vec(), |sums, nth| step(nth.into(), &sums)),
+                    Heat::Cold => b.for_loop(depth / per_step, sums, step),
+                }
+            }
+            Layout::Scalars(in_fragment) => {
+                // Several positions a step make the loads wide. A product of a wider type is too much code to repeat.
+                let per_step = if heat == Heat::Hot && self.element.bytes() <= 4 { WIDE } else { 1 };
+                b.for_loop(depth / per_step, sums, |step, sums| {
+                    (0..per_step).fold(sums.to_vec(), |sums, nth| {
+                        self.add_scalars(&sums, factors, in_fragment, &(&step * per_step + nth))
+                    })
+                })
+            }
+        }
+    }
+
+    /// Adds the products of `layers` fragments along the depth, from the position `depth` on.
+    ///
+    /// All fragments of the left factor are loaded first, and those of the right one as they are needed. The loads go
+    /// in blocks of two fragments by `layers`, the shape that some GPUs load with one instruction.
+    fn add_fragments(&self, sums: &[Value], factors: &[Staged; 2], depth: &Expr, layers: i64) -> Vec<Value> {
+        let (b, [down, across]) = (&self.kernel.b, self.fragments);
+        let load = |side: usize, nth: i64, layer: i64| {
+            let factor = &factors[side];
+            let position = factor.position(&(&self.corner[side] + nth * FRAGMENT), &(depth + layer * FRAGMENT));
+            // A left fragment has its rows along the depth, and a right one along its own axes.
+            let is_transposed = factor.lines_run_along_own == (side == 0);
+            let load = b.op("metalx.matrix_load").operands(&[factor.memory]).indices(&[position]);
+            let load = load.attr("stride", Attr::int(factor.stride)).flag("transposed", is_transposed);
+            load.result(fragment_type(factor.memory.element()))
+        };
+
+        let (rows_per_block, columns_per_block) = (down.min(2), across.min(layers));
+        let mut lefts = Vec::new();
+        for first_row in (0..down).step_by(rows_per_block as usize) {
+            for layer in 0..layers {
+                lefts.extend((first_row..first_row + rows_per_block).map(|row| (row, layer, load(0, row, layer))));
+            }
+        }
+        let mut sums = sums.to_vec();
+        for first_column in (0..across).step_by(columns_per_block as usize) {
+            let columns = first_column..first_column + columns_per_block;
+            let load_layers = |column: i64| (0..layers).map(|layer| load(1, column, layer)).collect();
+            let rights: Vec<Vec<Value>> = columns.clone().map(load_layers).collect();
+            for (column, right) in columns.zip(rights) {
+                for &(row, layer, left) in &lefts {
+                    let sum = &mut sums[(row * across + column) as usize];
+                    let operands = [left, right[layer as usize], *sum];
+                    *sum = b.op("metalx.matrix_multiply").operands(&operands).value(sum.ty());
+                }
+            }
+        }
+        sums
+    }
+
+    /// Adds the products at one position along the depth: each of the lane's rows times each of its columns.
+    fn add_scalars(&self, sums: &[Value], factors: &[Staged; 2], in_fragment: &[Expr; 2], depth: &Expr) -> Vec<Value> {
+        let (kernel, b) = (self.kernel, &self.kernel.b);
+        let load = |side: usize, offset: i64| {
+            let position = factors[side].position(&(&self.corner[side] + &in_fragment[side] + offset), depth);
+            b.cast("arith.extf", kernel.load(factors[side].memory, &position), self.element)
+        };
+        let lefts: Vec<Value> = (0..self.fragments[0]).map(|row| load(0, row * FRAGMENT)).collect();
+        let rights: Vec<Value> = (0..SUMS_PER_LANE * self.fragments[1]).map(|nth| load(1, lane_column(nth))).collect();
+        let pairs = lefts.iter().flat_map(|&left| rights.iter().map(move |&right| (left, right)));
+        let multiply_add = |((left, right), &sum): ((Value, Value), &Value)| {
+            if self.element.is_f32() {
+                b.apply("math.fma", &[left, right, sum])
+            } else {
+                add(b, sum, multiply(b, left, right))
+            }
+        };
+        pairs.zip(sums).map(multiply_add).collect()
+    }
+
+    /// Stores one `row` of fragments in `memory`, from `base` on, with the rows of elements `stride` apart.
+    pub fn store_row(&self, sums: &[Value], row: i64, memory: Value, base: &Expr, stride: i64) {
+        let per_row = sums.len() / self.fragments[0] as usize;
+        for (nth, &sum) in (0..).zip(&sums[row as usize * per_row..][..per_row]) {
+            match &self.layout {
+                Layout::Matrices => {
+                    let store = self.kernel.b.op("metalx.matrix_store").operands(&[memory]);
+                    store.indices(&[base + nth * FRAGMENT]).operands(&[sum]).attr("stride", Attr::int(stride)).build();
+                }
+                Layout::Scalars([row, column]) => {
+                    self.kernel.store(memory, &(base + row * stride + column + lane_column(nth)), sum);
+                }
+            }
+        }
+    }
+}
+
+/// The column of a lane's sum number `nth` in a row, counted from that of its first: 0, 1, 8, 9, 16 and so on.
+fn lane_column(nth: i64) -> i64 {
+    nth / SUMS_PER_LANE * FRAGMENT + nth % SUMS_PER_LANE
+}
