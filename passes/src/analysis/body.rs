@@ -3,9 +3,10 @@
 use metalx_dialect::index::{Expr, Var, flatten};
 use metalx_dialect::{Block, Op, Value};
 
+use crate::target::metal::WIDE;
 use crate::util::pick;
 
-/// The trips that are assumed of a loop whose count is unknown.
+/// The trips that are assumed of a loop whose count is unknown. Solvers typically take some tens.
 const UNKNOWN_TRIPS: f64 = 64.0;
 
 /// Whether `op` is one of the ops that give tensors by their indices.
@@ -64,7 +65,8 @@ pub struct Body {
     pub size: usize,
     /// The expressions that its guards test.
     pub guards: Vec<Expr>,
-    /// The points of the domain that count as one: an `attention` costs by the score.
+    /// The points of the domain that count as one. It is 1 except in an `attention`, whose domain has both the channels
+    /// and the columns, although its work is their sum and not their product. It is counted by the score.
     folded: f64,
 }
 
@@ -79,6 +81,7 @@ impl Body {
             (body.flops, body.folded) = (count("channels") + count("columns"), count("channels") * count("columns"));
         }
         for (region, &block) in blocks.iter().enumerate() {
+            // The `init` of a scan has no index along the scanned axis.
             let mut point = body.point.clone();
             if op.is("metalx.scan") && region == 1 {
                 point.remove(op.int("axis") as usize);
@@ -90,6 +93,7 @@ impl Body {
             };
             body.flops += body.visit(block, false, 1.0, &mut index);
         }
+        // The body gives the elements along a bundled axis together, so each has only its part of the cost.
         if let Some(axis) = bundled_axis(op) {
             let width = body.domain[axis] as f64;
             body.flops /= width;
@@ -146,14 +150,20 @@ impl Body {
         self.point[axis].as_var()
     }
 
-    /// The axis along which `read` goes through memory most slowly, if it does so by small steps.
+    /// Whether the index of `read` changes along any of `axes`.
+    pub fn depends_on(&self, read: &Read, axes: &[usize]) -> bool {
+        axes.iter().filter_map(|&axis| self.var(axis)).any(|var| read.index.iter().any(|i| i.mentions(var)))
+    }
+
+    /// The axis along which `read` takes the smallest steps through memory, if they stay within one wide access.
+    /// Of axes with equal steps it is the longest.
     pub fn contiguous_axis(&self, read: &Read) -> Option<usize> {
         let position = read.position();
         let origin = position.evaluate(&|var| var.low);
         let step = |axis: usize| {
             let moved = self.var(axis)?;
             let step = (position.evaluate(&|var| var.low + i64::from(var == moved)) - origin).abs();
-            (1..=4).contains(&step).then_some((step, std::cmp::Reverse(self.domain[axis]), axis))
+            (1..=WIDE).contains(&step).then_some((step, std::cmp::Reverse(self.domain[axis]), axis))
         };
         (0..self.domain.len()).filter_map(step).min().map(|best| best.2)
     }
@@ -195,7 +205,7 @@ pub fn expected_trips(op: Op) -> f64 {
     }
 }
 
-/// Roughly the instructions that a scalar op takes.
+/// Roughly the instructions that a scalar op takes: the issue slots of an M1, to which other GPUs are close.
 pub fn cost(name: &str, result: Value) -> f64 {
     let plain = match name {
         "metalx.index" | "arith.index_cast" | "arith.bitcast" | "complex.create" | "complex.re" | "complex.im" => 0.0,

@@ -3,32 +3,33 @@
 use metalx_dialect::Op;
 
 use super::{Body, Reduction};
+use crate::target::Target;
+use crate::target::metal::{FRAGMENT, SIMD};
 use crate::util::pick;
 
-/// The values below which one thread takes a whole reduction, in order.
-pub const SHORT_REDUCTION: i64 = 32;
-/// The least rows, columns and depth for which a product is worth tiling.
-const TILED: (i64, i64, i64) = (16, 8, 8);
-/// The longer side, and the multiplications, from which a product with fewer rows or columns is tiled all the same.
-const THIN: (i64, f64) = (64, 4e6);
-/// The multiplications from which a product is too large for the loop around it to run inside one kernel.
-const LARGE: f64 = (1 << 24) as f64;
-/// How often a tiled product uses each element that it loads.
+/// The values below which one thread takes a whole reduction, in order. They would not fill a SIMD group.
+pub const SHORT_REDUCTION: i64 = SIMD;
+/// About how often a tiled product uses each element that it loads: the side of the usual tile.
 pub const TILE_REUSE: i64 = 64;
 
-/// The rows and columns of a `contract` that is a product of matrices, and not of a matrix and a few vectors.
-pub fn matrix_shape(op: Op) -> Option<(i64, i64)> {
+/// The rows and columns of a `contract` that is to be tiled: a product of matrices, not of a matrix and a few vectors.
+pub fn matrix_shape(target: &Target, op: Op) -> Option<(i64, i64)> {
     let size = |axes: &str| pick(&op.result(0).shape(), &op.axes(axes)).iter().product::<i64>();
     let (rows, columns) = op.is("metalx.contract").then(|| (size("rows"), size("columns")))?;
-    let is_large = rows.max(columns) >= TILED.0 && rows.min(columns) >= TILED.1 && Reduction(op).length() >= TILED.2;
-    // Most of a thin tile is wasted, but it still reads the long factor only once.
-    let is_thin = rows.min(columns) > 1 && rows.max(columns) >= THIN.0 && Body::of(op).points() >= THIN.1;
-    (is_large || (is_thin && Reduction(op).length() >= TILED.2)).then_some((rows, columns))
+    let (short_side, long_side) = (rows.min(columns), rows.max(columns));
+
+    let fills_two_fragments = short_side >= FRAGMENT && long_side >= 2 * FRAGMENT;
+    // Most of a thin tile is wasted. But it reads the long factor once, where a reduction would for each row or column.
+    let is_thin =
+        short_side > 1 && long_side >= TILE_REUSE && Body::of(op).points() >= target.thin_product_multiplications();
+    let is_deep = Reduction(op).length() >= FRAGMENT;
+    (is_deep && (fills_two_fragments || is_thin)).then_some((rows, columns))
 }
 
 /// Whether a product is in a loop or branch that may well run inside one kernel, where no tiles are used.
-pub fn is_small_in_loop(op: Op) -> bool {
-    op.flag("lanewise") || (op.parent().is_some_and(|parent| !parent.is("func.func")) && Body::of(op).points() < LARGE)
+pub fn is_small_in_loop(target: &Target, op: Op) -> bool {
+    let is_nested = op.parent().is_some_and(|parent| !parent.is("func.func"));
+    op.flag("lanewise") || (is_nested && Body::of(op).points() < target.one_core_multiplications())
 }
 
 /// How a `scatter` on the grid keeps updates of one element apart.
@@ -38,22 +39,28 @@ pub enum Collisions {
     InOrder,
     /// Each update is atomic.
     Atomic,
-    /// Metal has no atomics for it, so the updates are sorted by their places first.
+    /// Metal has no atomics for it, so the updates are sorted by their positions first.
     Sorted,
 }
 
 impl Collisions {
+    /// The updates that one thread makes in order although atomics could. That is as quick, and gives one result.
+    const FEW: i64 = 64;
+    /// The updates that one thread makes in order although sorting could. A sort takes several dispatches.
+    const TOO_FEW_TO_SORT: i64 = 512;
+
     /// The number of updates that can reach one element.
     pub fn count(op: Op) -> i64 {
         pick(&op.domain(), &op.axes("colliding")).iter().product()
     }
 
     pub fn of(op: Op) -> Collisions {
+        // Metal's atomics have 32 bits.
         let fits_a_word = op.results().len() == 1 && op.result(0).element().bits() <= 32;
         match Collisions::count(op) {
-            ..=64 => Collisions::InOrder,
+            ..=Self::FEW => Collisions::InOrder,
             _ if fits_a_word => Collisions::Atomic,
-            65..=512 => Collisions::InOrder,
+            ..=Self::TOO_FEW_TO_SORT => Collisions::InOrder,
             _ => Collisions::Sorted,
         }
     }

@@ -16,13 +16,16 @@ pub struct Side {
     pub is_across: bool,
 }
 
+/// The axes of a product's domain, by their roles.
 pub struct Product {
     pub domain: Vec<i64>,
+    /// The result axes that are neither rows nor columns.
     pub batch: Vec<usize>,
     /// Rows, then columns. The factors trade places if that puts the result's last axis among the columns.
     pub sides: [Side; 2],
     /// The summed axes.
     pub depth: Vec<usize>,
+    /// The types in which it multiplies and sums.
     pub factor: Type,
     pub sum: Type,
 }
@@ -36,11 +39,13 @@ impl Product {
             let own = contiguous.filter(|axis| axes.contains(axis));
             (Side { factor, axes, is_across: own.is_some() }, own)
         });
+        // Tiles store their sums along the columns, which should be neighbours in the result.
         let last = body.domain[..rank].iter().rposition(|&size| size > 1);
         if last.is_some_and(|last| sides[0].0.axes.contains(&last)) {
             sides.swap(0, 1);
         }
         let [(mut rows, contiguous), (columns, _)] = sides;
+        // The rows may be numbered in any order, so the axis along which their factor is contiguous goes last.
         rows.axes.sort_by_key(|&axis| Some(axis) == contiguous);
         Product {
             batch: other_axes(rank, &[&rows.axes[..], &columns.axes].concat()),
@@ -59,7 +64,7 @@ impl Product {
         let keys: Vec<usize> = (rank..body.domain.len() - channels.len()).collect();
         // The read of a factor is one that depends on both its own axes and the summed ones.
         let side = |factor: usize, axes: &[usize], depth: &[usize]| {
-            let reads = body.reads.iter().filter(|read| depends(&body, read, axes) && depends(&body, read, depth));
+            let reads = body.reads.iter().filter(|read| body.depends_on(read, axes) && body.depends_on(read, depth));
             let main = reads.max_by_key(|read| read.tensor.ty().bytes());
             let is_across = main.and_then(|read| body.contiguous_axis(read)).is_some_and(|axis| axes.contains(&axis));
             Side { factor, axes: axes.to_vec(), is_across }
@@ -105,9 +110,5 @@ impl Product {
 
 /// The largest read that depends on any of `axes`.
 pub fn main_read<'a>(body: &'a Body, axes: &[usize]) -> Option<&'a Read> {
-    body.reads.iter().filter(|read| depends(body, read, axes)).max_by_key(|read| read.tensor.ty().bytes())
-}
-
-fn depends(body: &Body, read: &Read, axes: &[usize]) -> bool {
-    axes.iter().filter_map(|&axis| body.var(axis)).any(|var| read.index.iter().any(|i| i.mentions(var)))
+    body.reads.iter().filter(|read| body.depends_on(read, axes)).max_by_key(|read| read.tensor.ty().bytes())
 }

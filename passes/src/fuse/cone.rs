@@ -1,75 +1,106 @@
 //! What it would cost to compute a map again: its own arithmetic and reads, and those of what comes with it.
+//!
+//! [`choice`](super::choice) decides consumers before producers. So when it weighs a map, it does not yet know which of
+//! that map's own producers will be inlined. A cone is its guess: those that are nearly free, and those that have no
+//! other reader.
 
 use metalx_dialect::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Body, Read, consumed_operands, reader};
 
-/// The arithmetic that is always worth repeating.
+/// The instructions that are always worth repeating. They cost less than the load that would replace them.
 pub const FREE_FLOPS: f64 = 2.0;
+/// The most sources that a cone records, which keeps the analysis linear.
+const MAX_SOURCES: usize = 16;
+/// Where a cone's arithmetic stops growing. Through a chain of stencils it would do so exponentially.
+const MAX_FLOPS: f64 = 1e9;
 
-/// A map together with the producers that only it reads.
+/// A map together with the producers that are expected to be inlined into it.
 #[derive(Clone, Default)]
 pub struct Cone {
+    /// The instructions for one element.
     pub flops: f64,
     /// The stored tensors that it reads, each with the bytes read for one element.
     pub sources: Vec<(Value, f64)>,
-    /// The position of the first later op that overwrites something that it reads, and that tensor's size.
-    pub deadline: Option<(usize, i64)>,
+    /// The first later op that overwrites something that it reads.
+    pub overwrite: Option<Overwrite>,
 }
 
-/// Whether something other than a read in a loop-level op uses a result.
+/// An update in place. A read that is moved past it needs a copy of the tensor.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Overwrite {
+    /// The position of the op that makes it.
+    pub position: usize,
+    /// The size of the tensor.
+    pub elements: i64,
+}
+
+/// Whether a result is used other than by a read in a loop-level op, so that it has to be stored in any case.
 pub fn is_needed_whole(op: Op) -> bool {
     op.results().into_iter().flat_map(Value::users).any(|user| reader(user).is_none())
 }
 
+/// The cone of each map among `ops`, which are in order. `bodies` has an entry for each of them.
 pub fn cones(ops: &[Op], bodies: &[Option<Body>]) -> FxHashMap<Op, Cone> {
-    let mut overwritten: FxHashMap<Value, Vec<usize>> = FxHashMap::default();
+    // The positions of the ops that overwrite each tensor, and of those that read each op.
+    let mut overwriters: FxHashMap<Value, Vec<usize>> = FxHashMap::default();
     let mut readers: FxHashMap<Op, FxHashSet<usize>> = FxHashMap::default();
     for (position, op) in ops.iter().enumerate() {
-        consumed_operands(*op).for_each(|operand| overwritten.entry(op.operand(operand)).or_default().push(position));
+        consumed_operands(*op).for_each(|operand| overwriters.entry(op.operand(operand)).or_default().push(position));
         for producer in bodies[position].iter().flat_map(|body| &body.reads).filter_map(|read| read.tensor.op()) {
             readers.entry(producer).or_default().insert(position);
         }
     }
+
     let mut cones: FxHashMap<Op, Cone> = FxHashMap::default();
-    let mut whole = FxHashSet::default();
+    let mut stored_anyway = FxHashSet::default();
     for (position, &op) in ops.iter().enumerate().filter(|(_, op)| op.is("metalx.map")) {
         let body = bodies[position].as_ref().expect("a map has a body");
         let mut cone = Cone { flops: body.flops, ..Cone::default() };
-        let mut deadlines = Vec::new();
+        let mut overwrites = Vec::new();
         for read in &body.reads {
-            let updates = overwritten.get(&read.tensor).into_iter().flatten();
-            deadlines.extend(updates.map(|&at| (at, read.tensor.ty().count())));
+            let elements = read.tensor.ty().count();
+            let positions = overwriters.get(&read.tensor).into_iter().flatten();
+            overwrites.extend(positions.map(|&position| Overwrite { position, elements }));
+
+            // A map that is stored anyway is inlined as well only if it does no arithmetic.
             let producer = read.tensor.op().and_then(|producer| Some((producer, cones.get(&producer)?)));
-            let producer = producer.filter(|(producer, inner)| inner.flops == 0.0 || !whole.contains(producer));
-            deadlines.extend(producer.and_then(|(_, inner)| inner.deadline));
-            let share = read.trips * share_of_points(body, read);
-            match producer.filter(|(producer, inner)| inner.is_free() || readers[producer].len() == 1) {
-                Some((_, inner)) => {
-                    cone.flops += inner.flops * share;
-                    inner.sources.iter().for_each(|&(tensor, bytes)| cone.add_source(tensor, bytes * share));
-                }
-                None => cone.add_source(read.tensor, read.tensor.element().bytes() as f64 * share),
+            let inlinable =
+                producer.filter(|(producer, inner)| inner.flops == 0.0 || !stored_anyway.contains(producer));
+            overwrites.extend(inlinable.and_then(|(_, inner)| inner.overwrite));
+
+            let reads_per_element = read.trips * fraction_of_points(body, read);
+            match inlinable.filter(|(producer, inner)| inner.is_free() || readers[producer].len() == 1) {
+                Some((_, inner)) => cone.take_in(inner, reads_per_element),
+                None => cone.add_source(read.tensor, read.tensor.element().bytes() as f64 * reads_per_element),
             }
         }
-        cone.flops = cone.flops.min(1e9);
-        cone.deadline = deadlines.into_iter().filter(|deadline| deadline.0 > position).min();
+        cone.flops = cone.flops.min(MAX_FLOPS);
+        cone.overwrite = overwrites.into_iter().filter(|overwrite| overwrite.position > position).min();
         cones.insert(op, cone);
         if is_needed_whole(op) {
-            whole.insert(op);
+            stored_anyway.insert(op);
         }
     }
     cones
 }
 
 impl Cone {
+    /// Whether computing an element costs about as much as loading it.
     pub fn is_free(&self) -> bool {
         self.flops <= FREE_FLOPS && self.sources.len() <= 1
     }
 
+    /// Adds the cone of a producer that is evaluated `times` times for each element.
+    fn take_in(&mut self, producer: &Cone, times: f64) {
+        self.flops += producer.flops * times;
+        producer.sources.iter().for_each(|&(tensor, bytes)| self.add_source(tensor, bytes * times));
+    }
+
+    /// A second read of a tensor adds nothing: it is taken to be near the first, and so in cache.
     fn add_source(&mut self, tensor: Value, bytes: f64) {
-        if self.sources.len() < 16 && !self.sources.iter().any(|source| source.0 == tensor) {
+        if self.sources.len() < MAX_SOURCES && !self.sources.iter().any(|&(known, _)| known == tensor) {
             self.sources.push((tensor, bytes));
         }
     }
@@ -80,13 +111,15 @@ impl Cone {
     }
 }
 
-/// The share of the domain's points at which a read happens. A guard that keeps a one-to-one read in bounds lets it
-/// happen once for each element.
-pub fn share_of_points(body: &Body, read: &Read) -> f64 {
+/// The fraction of the domain's points at which a read happens.
+///
+/// It is below 1 for the operands of a `concatenate` or a `pad`. Their guard keeps a one-to-one read in bounds, so that
+/// it happens once for each element of the operand. An index that sums several terms may reach an element many times.
+pub fn fraction_of_points(body: &Body, read: &Read) -> f64 {
     if !read.guarded || read.index.iter().any(|i| i.terms().len() > 1) {
         return 1.0;
     }
-    let is_used = |axis: &usize| body.var(*axis).is_some_and(|var| read.index.iter().any(|i| i.mentions(var)));
-    let used: f64 = (0..body.domain.len()).filter(is_used).map(|axis| body.domain[axis] as f64).product();
-    (read.tensor.ty().count() as f64 / used).min(1.0)
+    let indexing_axes = (0..body.domain.len()).filter(|&axis| body.depends_on(read, &[axis]));
+    let points: f64 = indexing_axes.map(|axis| body.domain[axis] as f64).product();
+    (read.tensor.ty().count() as f64 / points).min(1.0)
 }

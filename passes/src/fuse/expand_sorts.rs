@@ -13,27 +13,37 @@ use metalx_dialect::{Builder, Op, Pass, Predicate, Result, Type, Value};
 
 use crate::analysis::{main_block, tensor_ops_where};
 use crate::rewrite::{Inliner, Verbatim, bundle};
-use crate::target::machine::TENSOR_BYTES;
+use crate::target;
+use crate::target::metal::{MAX_TEAM, TENSOR_BYTES};
 use crate::util::{ceil_div, power_above, power_below};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-sorts", summary: "Write sorts as rounds of merging", run };
 
-/// The most elements of a tile.
-const TILE: i64 = 1024;
-/// The elements from which there are threads to spare, so that bundles are longer.
-const LARGE: i64 = 1 << 18;
+/// The most elements of a tile. With the shortest bundles, the largest team has a thread for each.
+const MAX_TILE: i64 = MAX_TEAM * SHORT_BUNDLE;
+/// The elements of a bundle. A long one spreads the cost of its bisection over more, but leaves fewer threads.
+const SHORT_BUNDLE: i64 = 2;
+const LONG_BUNDLE: i64 = 8;
+/// The most bytes, of all the sorted tensors' elements together, of which a long bundle fits in registers.
+const MAX_LONG_BUNDLE_ELEMENT_BYTES: i64 = 16;
+/// The length below which sums of a few positions fit in a signed word of 32 bits.
+const MAX_32_BIT_LENGTH: i64 = 1 << 29;
 
 fn run(module: Op) -> Result {
+    let target = target::of(module)?;
     for op in tensor_ops_where(main_block(module)?, |op| op.is("metalx.sort")) {
         let (b, ty) = (Builder::before(op), op.result(0).ty());
         let mut rows = ty.shape();
         let length = rows.pop().expect("a sort has an axis");
         let bytes: i64 = op.result_types().iter().map(|ty| ty.element().bytes()).sum();
-        // A tile is held twice, beside a position for each bundle.
-        let tile = power_below(TENSOR_BYTES / (2 * bytes + 2)).min(TILE).min(power_above(length));
-        let width = if ty.count() >= LARGE && bytes <= 16 { 8 } else { 2 }.min(tile);
+        // Threadgroup memory holds a tile twice, before and after a round, and a 4-byte start for each bundle.
+        let bytes_per_element = 2 * bytes + 4 / SHORT_BUNDLE;
+        let tile = power_below(TENSOR_BYTES / bytes_per_element).min(MAX_TILE).min(power_above(length));
+        let has_threads_to_spare = ty.count() / LONG_BUNDLE >= target.many_elements();
+        let is_long = has_threads_to_spare && bytes <= MAX_LONG_BUNDLE_ELEMENT_BYTES;
+        let width = if is_long { LONG_BUNDLE } else { SHORT_BUNDLE }.min(tile);
         let shape = vec![ceil_div(length, tile), ceil_div(length.min(tile), width), width];
-        let word = Type::int(if length < 1 << 29 { 32 } else { 64 });
+        let word = Type::int(if length < MAX_32_BIT_LENGTH { 32 } else { 64 });
         op.replace_with(&Sort { b, op, rows, length, tile, shape, word }.expand());
     }
     Ok(())
@@ -42,8 +52,10 @@ fn run(module: Op) -> Result {
 struct Sort {
     b: Builder,
     op: Op,
+    /// The sizes of all axes but the last, and the size of that one, along which it sorts.
     rows: Vec<i64>,
     length: i64,
+    /// The elements that one team sorts by itself.
     tile: i64,
     /// What a row is padded to: tiles, the bundles of a tile, and the elements of a bundle.
     shape: Vec<i64>,
@@ -60,6 +72,7 @@ struct Runs {
     position: Value,
 }
 
+/// The rounds of merging that sort `length` elements.
 fn rounds_for(length: i64) -> i64 {
     power_above(length).ilog2().into()
 }
@@ -79,7 +92,8 @@ impl Sort {
         Verbatim(&self.b).combine(self.op.body(1), left, right)[0]
     }
 
-    /// Exchanging only neighbours keeps equal elements in order. What pads a row stays at its end.
+    /// Sorts each bundle by odd-even transposition, which exchanges only neighbours and so keeps equal elements in
+    /// order. What pads a row stays at its end.
     fn sorted_bundles(&self) -> Vec<Value> {
         let (b, rank, width) = (&self.b, self.rows.len(), self.shape[2]);
         bundle(b, &[&self.rows[..], &self.shape].concat(), rank + 2, |index| {
@@ -132,10 +146,12 @@ impl Sort {
         self.b.compare(Predicate::Slt, left, right)
     }
 
+    /// The runs that the element at `position` comes from in a `round`. Those from `filled` on are only padding.
     fn runs(&self, round: &Expr, position: &Expr, filled: Value) -> Runs {
         let (b, [add, sub, min, _]) = (&self.b, self.arithmetic());
         let position = b.integer(position, self.word);
         let width = b.apply("arith.shli", &[self.int(1), b.integer(round, self.word)]);
+        // Rounds down to a multiple of twice the width.
         let first = b.and(position, sub(self.int(0), add(width, width)));
         let second = min(add(first, width), filled);
         Runs { first, second, end: min(add(second, width), filled), position }
@@ -154,6 +170,7 @@ impl Sort {
         })[0]
     }
 
+    /// The elements of a bundle that has its `start` in the first run.
     fn merge(&self, runs: &Runs, start: Value, element: impl Fn(Value) -> Vec<Value>) -> Vec<Vec<Value>> {
         let (b, [add, sub, ..]) = (&self.b, self.arithmetic());
         // The next element of a run, after its position.

@@ -16,6 +16,7 @@ use rustc_hash::FxHashSet;
 use super::choice::choose;
 use crate::analysis::{is_loop_op, main_block, tensor_ops};
 use crate::rewrite::{Inliner, erase_dead, rebuild};
+use crate::target;
 
 pub const PASS: Pass = Pass { name: "metalx-fuse-producers", summary: "Compute maps where they are read", run };
 
@@ -23,7 +24,7 @@ fn run(module: Op) -> Result {
     let block = main_block(module)?;
     erase_dead(block);
     tensor_ops(block).into_iter().for_each(forward_copy);
-    let choice = choose(block);
+    let choice = choose(&target::of(module)?, block);
     // Consumers first: an inlined map is then dead by its turn, unless it is needed whole too.
     for op in tensor_ops(block).into_iter().rev().filter(|&op| is_loop_op(op)) {
         if op.is_dead() {
@@ -56,6 +57,7 @@ fn forward_copy(op: Op) {
     }
 }
 
+/// Copies a body with the `inlined` maps in place of their reads, at any depth.
 struct Fuser<'a> {
     b: Builder,
     inlined: &'a FxHashSet<Op>,
@@ -70,6 +72,7 @@ impl Inliner for Fuser<'_> {
         let Some(producer) = tensor.op().filter(|producer| self.inlined.contains(producer)) else {
             return self.b.read(tensor, index);
         };
+        // The builder remembers each element, so a second read at this index, of any of the map's results, is free.
         self.b.element(tensor, index, || {
             let elements = self.body(producer.body(0), index);
             for (sibling, &element) in producer.results().into_iter().zip(&elements).filter(|pair| pair.0 != tensor) {

@@ -1,5 +1,12 @@
 //! `metalx-merge-siblings`: independent reductions over one domain that read the same tensor become one, with all
 //! their results, so the data is read once.
+//!
+//! ```mlir
+//! %sum = metalx.reduce tensor<64xf32> over [4096] { yield %x[%i, %j] } ...
+//! %squares = metalx.reduce tensor<64xf32> over [4096] { yield %x[%i, %j] * %x[%i, %j] } ...
+//! // becomes
+//! %sum, %squares = metalx.reduce tensor<64xf32>, tensor<64xf32> over [4096] { yield %v, %v * %v } ...
+//! ```
 
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Type, Value};
 use rustc_hash::FxHashMap;
@@ -9,10 +16,12 @@ use crate::rewrite::{Inliner, Verbatim};
 
 pub const PASS: Pass = Pass { name: "metalx-merge-siblings", summary: "Merge reductions of the same data", run };
 
-/// The most results of a merged reduction.
+/// The most results of a merged reduction. Each takes a register for every element that a thread has under way.
 const MAX_RESULTS: usize = 6;
 /// The points up to which a commutative reduction loses nothing by keeping to the order of its sibling.
 const SMALL: i64 = 1 << 16;
+/// How often an element of a tensor may be read for that tensor to count as data, and not as a broadcast parameter.
+const MAX_REUSE: i64 = 8;
 /// How many ops apart siblings may be, which keeps the pass linear.
 const REACH: usize = 256;
 
@@ -25,6 +34,7 @@ fn merge_in(block: Block) {
     let ops = block.ops();
     // Ops are ordered by their first positions; a merged one takes that of the sibling that it replaces.
     let mut positions: FxHashMap<Op, usize> = ops.iter().copied().zip(0..).collect();
+    // The latest reduction that reads each tensor, for each shape of results and of summed axes.
     let mut latest: FxHashMap<(Value, Vec<i64>, Vec<i64>), Op> = FxHashMap::default();
     for (position, mut op) in ops.into_iter().enumerate() {
         if is_control(op) {
@@ -36,24 +46,25 @@ fn merge_in(block: Block) {
         let (shape, over) = (op.result(0).shape(), op.ints("over"));
         let points: i64 = op.domain().iter().product();
         let mut data = inputs(op);
-        data.retain(|input| input.ty().is_tensor() && (input.ty().count() * 8 >= points || points <= SMALL));
+        data.retain(|input| input.ty().is_tensor() && (input.ty().count() * MAX_REUSE >= points || points <= SMALL));
         let siblings = data.iter().filter_map(|&tensor| latest.get(&(tensor, shape.clone(), over.clone())).copied());
+        let can_merge = |first: &Op| {
+            let is_near = !first.is_erased() && position - positions[first] <= REACH;
+            let is_alike = || first.flag("commutative") == op.flag("commutative") || points <= SMALL;
+            is_near && is_alike() && first.results().len() + op.results().len() <= MAX_RESULTS
+        };
         let meeting =
-            siblings.filter(|&first| !first.is_erased() && position - positions[&first] <= REACH).find_map(|first| {
-                let alike = first.flag("commutative") == op.flag("commutative") || points <= SMALL;
-                let fits = first.results().len() + op.results().len() <= MAX_RESULTS;
-                (alike && fits).then(|| Some((first, meeting_place(first, op, block, &positions)?))).flatten()
-            });
-        if let Some((first, place)) = meeting {
-            op = merge(first, op, place);
-            positions.insert(op, positions[&place]);
+            siblings.filter(can_merge).find_map(|first| Some((first, meeting_point(first, op, block, &positions)?)));
+        if let Some((first, at)) = meeting {
+            op = merge(first, op, at);
+            positions.insert(op, positions[&at]);
         }
         latest.extend(data.into_iter().map(|tensor| ((tensor, shape.clone(), over.clone()), op)));
     }
 }
 
 /// Where both can be computed: at `first` if the inputs of `second` are there, else at `second` if `first` can wait.
-fn meeting_place(first: Op, second: Op, block: Block, positions: &FxHashMap<Op, usize>) -> Option<Op> {
+fn meeting_point(first: Op, second: Op, block: Block, positions: &FxHashMap<Op, usize>) -> Option<Op> {
     let position = |op: Op| op.ancestor_in(block).and_then(|op| positions.get(&op).copied());
     let (start, end) = (position(first), position(second));
     if inputs(second).into_iter().filter_map(Value::op).all(|producer| position(producer) < start) {
@@ -65,8 +76,9 @@ fn meeting_place(first: Op, second: Op, block: Block, positions: &FxHashMap<Op, 
     (!is_waited_for && !is_overwritten).then_some(second)
 }
 
-fn merge(first: Op, second: Op, place: Op) -> Op {
-    let b = Builder::before(place);
+/// Replaces both reductions by one, which goes before `at`.
+fn merge(first: Op, second: Op, at: Op) -> Op {
+    let b = Builder::before(at);
     let (copy, count) = (Verbatim(&b), first.results().len());
     let both = |region: usize, domain: &[i64]| {
         b.body(domain, |index| [first, second].iter().flat_map(|op| copy.body(op.body(region), index)).collect())

@@ -8,6 +8,7 @@ mod expand_sorts;
 mod form_attention;
 mod fuse_producers;
 mod merge_siblings;
+mod recompute;
 mod sort_scatters;
 mod unroll_reductions;
 

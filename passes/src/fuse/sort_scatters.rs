@@ -1,5 +1,6 @@
 //! `metalx-sort-scatters`: Metal's atomics have 32 bits, so many colliding updates of wider elements, or of several
-//! tensors at once, are sorted by their places. Those of one place are then neighbours, and one thread writes it.
+//! tensors at once, are sorted by their *slots*: the row-major positions of the elements that they update. The updates
+//! of one slot are then neighbours, and one thread writes it.
 
 use metalx_dialect::index::{Expr, flatten, unflatten};
 use metalx_dialect::{Attr, Block, Builder, Op, Pass, Predicate, Result, Type, Value};
@@ -20,12 +21,13 @@ fn run(module: Op) -> Result {
     Ok(())
 }
 
-/// The updates of a scatter, in order of their places; the dropped ones last.
+/// The updates of a scatter, in order of their slots; the dropped ones last.
 struct Sorted {
     b: Builder,
     op: Op,
     count: i64,
-    places: Value,
+    /// For each update in that order, its slot and its position in the scatter's domain.
+    slots: Value,
     points: Value,
 }
 
@@ -37,21 +39,21 @@ impl Sorted {
         let body = b.body(&[count], |k| {
             let update = Verbatim(&b).body(op.body(0), &unflatten(&k[0], &domain));
             let index: Vec<Expr> = update[1..=target.shape().len()].iter().map(|&i| Expr::of(i)).collect();
-            let place = b.integer(&flatten(&index, &target.shape()), word);
-            vec![b.select(update[0], place, b.int(word, target.count())), b.integer(&k[0], word)]
+            let slot = b.integer(&flatten(&index, &target.shape()), word);
+            vec![b.select(update[0], slot, b.int(word, target.count())), b.integer(&k[0], word)]
         });
-        let by_place = b.combiner(&[word, word], |left, right| vec![b.compare(Predicate::Slt, left[0], right[0])]);
-        let sort = b.op("metalx.sort").results(&[Type::tensor(&[count], word); 2]).regions([body, by_place]).build();
-        Sorted { b, op, count, places: sort.result(0), points: sort.result(1) }
+        let by_slot = b.combiner(&[word, word], |left, right| vec![b.compare(Predicate::Slt, left[0], right[0])]);
+        let sort = b.op("metalx.sort").results(&[Type::tensor(&[count], word); 2]).regions([body, by_slot]).build();
+        Sorted { b, op, count, slots: sort.result(0), points: sort.result(1) }
     }
 
-    fn place(&self, k: &Expr) -> Value {
-        self.b.read(self.places, &[k % self.count])
+    fn slot(&self, k: &Expr) -> Value {
+        self.b.read(self.slots, &[k % self.count])
     }
 
     fn index(&self, k: &Expr) -> Vec<Expr> {
         let target = self.op.result(0).ty();
-        unflatten(&self.b.clamp(self.place(k), 0, target.count() - 1), &target.shape())
+        unflatten(&self.b.clamp(self.slot(k), 0, target.count() - 1), &target.shape())
     }
 
     fn update(&self, k: &Expr) -> Vec<Value> {
@@ -60,9 +62,9 @@ impl Sorted {
         update.split_off(1 + self.op.result(0).shape().len())
     }
 
-    /// Whether the update `step` after the `k`th is for the same place.
+    /// Whether the update `step` after the `k`th is for the same slot.
     fn continues(&self, k: &Expr, step: i64) -> Value {
-        let same = self.b.compare(Predicate::Eq, self.place(k), self.place(&(k + step)));
+        let same = self.b.compare(Predicate::Eq, self.slot(k), self.slot(&(k + step)));
         self.b.and(self.b.within(&[(k + step, self.count)]), same)
     }
 
@@ -79,8 +81,8 @@ impl Sorted {
             (self.final_values(combiner), -1, b.combiner(&self.elements(), |_, new| new.to_vec()))
         };
         let body = b.body(&[self.count], |k| {
-            let place = self.place(&k[0]);
-            let is_kept = b.compare(Predicate::Slt, place, b.int(place.ty(), op.result(0).ty().count()));
+            let slot = self.slot(&k[0]);
+            let is_kept = b.compare(Predicate::Slt, slot, b.int(slot.ty(), op.result(0).ty().count()));
             let writes = b.and(is_kept, b.not(self.continues(&k[0], outward)));
             let index = self.index(&k[0]).into_iter().map(|i| b.index(&i));
             [writes].into_iter().chain(index).chain(values.iter().map(|&value| b.read(value, k))).collect()
@@ -89,7 +91,9 @@ impl Sorted {
         scatter.regions([body, combiner]).ints("over", &[self.count]).ints("colliding", &[]).build().results()
     }
 
-    /// For an associative combiner: a scan that starts afresh with each place. Its first value is a state.
+    /// For an associative combiner: a segmented scan, which starts afresh with each slot.
+    ///
+    /// Its first value says of a range of updates whether it is `empty`, is `open` to the left, or has `started` a slot.
     fn sums(&self, combiner: Block) -> Vec<Value> {
         let (b, state) = (&self.b, Type::int(8));
         let [empty, open, started] = [0, 1, 2].map(|n| move || b.int(state, n));
@@ -110,12 +114,12 @@ impl Sorted {
         scan.build().results().split_off(1)
     }
 
-    /// For any other combiner: the first update of each place applies them all, in order.
+    /// For any other combiner: the first update of each slot applies them all, in order.
     fn final_values(&self, combiner: Block) -> Vec<Value> {
         let b = &self.b;
         b.map_many(&[self.count], |k| {
             let old = self.op.operands().into_iter().map(|target| b.read(target, &self.index(&k[0])));
-            let start = [b.not(self.continues(&k[0], -1)), b.integer(&k[0], self.places.element())];
+            let start = [b.not(self.continues(&k[0], -1)), b.integer(&k[0], self.slots.element())];
             let step = |state: &[Value]| {
                 let at = b.clamp(state[1], 0, self.count - 1);
                 let next = [self.continues(&at, 1), b.integer(&(&at + 1), state[1].ty())];

@@ -1,91 +1,87 @@
 //! Which units of a block share a kernel.
 //!
-//! Units are taken in order, and each joins those kernels that it depends on, or that read what it reads, wherever
-//! the cost model says that one kernel is quicker than several. Every kernel has a level above those that it depends
-//! on; a merge that cannot keep that would make a cycle. An op that is marked `opens` joins nothing before it.
+//! The clustering is greedy. Units are taken in order, and each tries to join the clusters that it depends on, and then
+//! those that read the same large inputs. It does so wherever the cost model finds one kernel quicker than several.
+//!
+//! A merge must not make a cycle. If `c` needs `a` and `b`, and `b` needs `a`, then `c` cannot join `a` alone: `b` would
+//! have to run in the middle of their kernel. Searching for such paths would be quadratic. Instead each cluster has a
+//! *level*, higher than those of all clusters that it needs, and a merge is allowed only if that can stay true.
 
-use metalx_dialect::{Block, Op, Value};
-use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
 
-use super::cost::{Form, UseCounts, best_form};
-use super::grid_form::on_host;
+use super::candidate::Candidate;
+use super::dependencies::Dependencies;
+use super::form::{Form, best_form};
+use super::host_time::nanos_on_host;
 use super::unit::Unit;
 use crate::analysis::{is_control, is_loop_op};
-use crate::target::machine::LAUNCH;
+use crate::target::Target;
 use crate::util::UnionFind;
 
-/// The most units in a kernel, and the most kernels that one unit tries to join. They keep the pass linear.
+// These limits keep the pass linear in the size of the program.
+/// The most units in a kernel.
 const MAX_UNITS: usize = 64;
-const MAX_TRIES: usize = 6;
-/// The most dependants that a kernel may have and still move to a later level.
+/// The most clusters that a unit tries to join because it needs them, and because they read what it reads.
+const MAX_NEEDED_TRIES: usize = 6;
+const MAX_SIBLING_TRIES: usize = 2;
+/// The most dependants that a cluster may have and still move to a higher level.
 const MAX_DEPENDANTS: usize = 128;
-/// The bytes of an input that are worth reading once instead of twice.
-const SHARED_BYTES: i64 = 1 << 18;
 
 /// Units that run as one kernel, or one unit that the host runs.
 #[derive(Default)]
 pub struct Cluster {
-    /// In order.
+    /// In the program's order.
     pub units: Vec<usize>,
+    /// None if the host runs it.
     pub form: Option<Form>,
     /// Why it did not join what it depends on, or why the host runs it.
     pub apart: Option<&'static str>,
     level: usize,
-    /// The units outside it that depend on it.
+    /// The units outside it that need it.
     dependants: Vec<usize>,
 }
 
+/// The clusters of a block. Each is named by its first unit.
 pub struct Clustering {
-    pub units: Vec<Unit>,
-    /// For each unit, those that must run before it.
-    pub needs: Vec<Vec<usize>>,
-    /// Each at the position of its first unit; the others are empty.
+    /// One entry for each unit. It is empty unless that unit is the first of its cluster.
     pub clusters: Vec<Cluster>,
-    pub sets: UnionFind,
-    uses: UseCounts,
+    /// For each unit, the cluster that it is in.
+    pub cluster_of: Vec<usize>,
 }
 
-impl Clustering {
-    pub fn of(block: Block) -> Clustering {
-        let is_unit =
-            |op: &Op| is_loop_op(*op) || is_control(*op) || matches!(op.name(), "metalx.host_call" | "metalx.seed");
-        let units: Vec<Unit> = block.ops().into_iter().filter(is_unit).map(Unit::new).collect();
-        let mut uses = UseCounts::default();
-        let inputs =
-            units.iter().flat_map(|unit| unit.inputs.clone()).chain(crate::analysis::inputs(block.terminator()));
-        inputs.for_each(|input| *uses.entry(input).or_default() += 1);
-        let mut this = Clustering { units, needs: Vec::new(), clusters: Vec::new(), sets: UnionFind::default(), uses };
+pub fn cluster(target: &Target, graph: &Dependencies) -> Clustering {
+    let mut clusterer = Clusterer { target, graph, clusters: Vec::new(), sets: UnionFind::default() };
+    let numbers = 0..graph.units.len();
+    numbers.clone().for_each(|number| clusterer.add(number));
+    let cluster_of = numbers.map(|number| clusterer.sets.find(number)).collect();
+    Clustering { clusters: clusterer.clusters, cluster_of }
+}
 
-        let mut producers: FxHashMap<Value, usize> = FxHashMap::default();
-        let mut readers: FxHashMap<Value, Vec<usize>> = FxHashMap::default();
-        let mut last_effect = None;
-        for (number, unit) in this.units.iter().enumerate() {
-            let mut needs: Vec<usize> = unit.inputs.iter().filter_map(|input| producers.get(input).copied()).collect();
-            needs.extend(unit.consumed.iter().filter_map(|value| readers.get(value)).flatten());
-            if unit.has_effect() {
-                needs.extend(last_effect.replace(number));
-            }
-            this.needs.push(needs);
-            producers.extend(unit.op.results().into_iter().map(|result| (result, number)));
-            unit.inputs.iter().for_each(|&input| readers.entry(input).or_default().push(number));
-        }
-        for number in 0..this.units.len() {
-            let large = this.units[number].inputs.iter().filter(|input| input.ty().bytes() >= SHARED_BYTES);
-            let earlier =
-                |input: &Value| readers[input][..readers[input].partition_point(|&n| n < number)].last().copied();
-            let siblings: Vec<usize> = large.filter_map(earlier).collect();
-            this.add(number, &siblings);
-        }
-        this
-    }
+struct Clusterer<'a> {
+    target: &'a Target,
+    graph: &'a Dependencies,
+    clusters: Vec<Cluster>,
+    sets: UnionFind,
+}
 
+/// The cluster of the newest unit, while it takes in earlier ones.
+struct Growing {
+    cluster: Cluster,
+    /// The earlier clusters that the unit needs, the highest first.
+    needed: Vec<usize>,
+    /// The earlier clusters that it has taken in.
+    joined: Vec<usize>,
+}
+
+impl Clusterer<'_> {
     fn form_of(&self, units: &[usize]) -> Option<Form> {
-        best_form(&units.iter().map(|&unit| &self.units[unit]).collect::<Vec<_>>(), &self.uses)
+        let units: Vec<&Unit> = units.iter().map(|&unit| &self.graph.units[unit]).collect();
+        best_form(&Candidate::new(self.target, &units, &self.graph.uses))
     }
 
-    /// How a unit would run by itself; or why the host must run it.
+    /// How a unit would run as a kernel by itself; or why it is left to the host.
     fn alone(&self, number: usize) -> Result<Form, &'static str> {
-        let unit = &self.units[number];
+        let unit = &self.graph.units[number];
         if let Some(obstacle) = unit.obstacle() {
             return Err(obstacle);
         }
@@ -93,106 +89,133 @@ impl Clustering {
             return Err("it has no elements");
         }
         let form = self.form_of(&[number]).ok_or("it is too large for one kernel")?;
-        if is_control(unit.op) && form.nanos + LAUNCH > on_host(unit.op) {
+        if is_control(unit.op) && form.nanos + self.target.dispatch_nanos > nanos_on_host(self.target, unit.op) {
             return Err("its ops are large enough to be quicker on the whole grid");
         }
         Ok(form)
     }
 
-    fn distinct_clusters(&mut self, units: &[usize]) -> Vec<usize> {
+    /// The clusters of `units`, each once: the highest first, and of equally high ones the latest.
+    fn clusters_of(&mut self, units: &[usize]) -> Vec<usize> {
         let mut clusters: Vec<usize> = units.iter().map(|&unit| self.sets.find(unit)).collect();
-        clusters.sort_by_key(|&cluster| std::cmp::Reverse((self.clusters[cluster].level, cluster)));
+        clusters.sort_by_key(|&cluster| Reverse((self.clusters[cluster].level, cluster)));
         clusters.dedup();
         clusters
     }
 
-    fn add(&mut self, number: usize, siblings: &[usize]) {
+    /// The least level above the first of `clusters`, which is the highest.
+    fn level_above<'c>(&self, mut clusters: impl Iterator<Item = &'c usize>) -> usize {
+        clusters.next().map_or(0, |&cluster| self.clusters[cluster].level + 1)
+    }
+
+    /// Gives the next unit a cluster.
+    fn add(&mut self, number: usize) {
         self.sets.grow(1);
-        let needed = self.distinct_clusters(&self.needs[number].clone());
+        let needed = self.clusters_of(&self.graph.needs[number]);
         let alone = self.alone(number);
-        let level = needed.first().map_or(0, |&cluster| self.clusters[cluster].level + 1);
-        let mut own = Cluster {
+        let cluster = Cluster {
             units: vec![number],
             apart: alone.as_ref().err().copied(),
             form: alone.ok(),
-            level,
-            dependants: vec![],
+            level: self.level_above(needed.iter()),
+            dependants: Vec::new(),
         };
-        let mut joined: Vec<usize> = Vec::new();
-        let siblings = self.distinct_clusters(siblings).into_iter().filter(|cluster| !needed.contains(cluster));
-        let mut candidates: Vec<usize> = needed.iter().copied().take(MAX_TRIES).chain(siblings.take(2)).collect();
-        if self.units[number].op.flag("opens") {
-            candidates.clear();
-            own.apart = own.apart.or(Some("the ops after it need it in their teams"));
+        let mut growing = Growing { cluster, needed, joined: Vec::new() };
+        if self.graph.units[number].op.flag("opens") {
+            growing.cluster.apart.get_or_insert("the ops after it need it in their teams");
+        } else if growing.cluster.form.is_some() {
+            self.grow(&mut growing, number);
         }
-        // A kernel that could not move up alone may be able to together with another.
-        let mut blocked = Vec::new();
-        for &other in candidates.iter().filter(|_| own.form.is_some()).collect::<Vec<_>>() {
-            if !self.try_join(&mut own, &mut joined, &[other], &needed) {
-                blocked.push(other);
-            }
-        }
-        if blocked.len() > 1 && blocked.iter().all(|&other| self.clusters[other].form.is_some()) {
-            self.try_join(&mut own, &mut joined, &blocked, &needed);
-        }
-        self.clusters.push(Cluster::default());
-        if let Some(first) = joined.iter().min() {
-            own.apart = self.clusters[*first].apart;
-        }
-        for other in joined {
-            own.dependants.append(&mut std::mem::take(&mut self.clusters[other]).dependants);
-            self.sets.join(other, number);
-        }
-        let root = self.sets.find(number);
-        own.dependants.retain(|&unit| self.sets.find(unit) != root);
-        self.clusters[root] = own;
-        for other in needed.into_iter().filter(|&other| self.sets.find(other) != root) {
-            self.clusters[other].dependants.push(number);
+        self.commit(growing, number);
+    }
+
+    /// Takes in each earlier cluster with which that pays.
+    fn grow(&mut self, growing: &mut Growing, number: usize) {
+        let mut siblings = self.clusters_of(&self.graph.siblings[number]);
+        siblings.retain(|cluster| !growing.needed.contains(cluster));
+        let partners = growing.needed.iter().take(MAX_NEEDED_TRIES).chain(siblings.iter().take(MAX_SIBLING_TRIES));
+        let mut refused: Vec<usize> = partners.copied().collect();
+        refused.retain(|&partner| !self.try_join(growing, &[partner]));
+        // Clusters that could not join one at a time, each being in the other's way, may be able to together.
+        if refused.len() > 1 {
+            self.try_join(growing, &refused);
         }
     }
 
-    /// Adds `others` to `own`, which so far holds the new unit and the clusters in `joined`, if that pays.
-    fn try_join(&mut self, own: &mut Cluster, joined: &mut Vec<usize>, others: &[usize], needed: &[usize]) -> bool {
-        let all = [joined, others].concat();
-        let mut units: Vec<usize> =
-            others.iter().flat_map(|&other| &self.clusters[other].units).chain(&own.units).copied().collect();
-        units.sort_unstable();
-        let Some(separate) =
-            others.iter().map(|&other| Some(self.clusters[other].form.as_ref()?.nanos + LAUNCH)).sum::<Option<f64>>()
-        else {
+    /// Takes in the clusters `partners` if that is possible and pays, and says whether it did.
+    fn try_join(&mut self, growing: &mut Growing, partners: &[usize]) -> bool {
+        let with_dispatch =
+            |&partner: &usize| Some(self.clusters[partner].form.as_ref()?.nanos + self.target.dispatch_nanos);
+        let Some(saved_nanos) = partners.iter().map(with_dispatch).sum::<Option<f64>>() else {
+            // The host runs one of them.
             return false;
         };
-        let outside =
-            needed.iter().find(|cluster| !all.contains(cluster)).map_or(0, |&cluster| self.clusters[cluster].level + 1);
-        let level = all.iter().map(|&cluster| self.clusters[cluster].level).fold(outside, usize::max);
-        let reason = if units.len() > MAX_UNITS {
-            "the kernel before it has as many ops as one may"
-        } else if !all.iter().all(|&cluster| self.can_rise(cluster, level, &all)) {
-            "another kernel must run between it and what it reads"
-        } else {
-            match self
-                .form_of(&units)
-                .filter(|form| Some(form.nanos - separate) <= own.form.as_ref().map(|own| own.nanos))
-            {
-                Some(form) => {
-                    (own.units, own.form, own.level) = (units, Some(form), level);
-                    joined.extend(others);
-                    return true;
-                }
-                None => "one kernel for it and what it reads would be slower: they do not divide among teams alike",
+        match self.merged(growing, partners, saved_nanos) {
+            Ok(merged) => {
+                growing.cluster = merged;
+                growing.joined.extend(partners);
+                true
             }
-        };
-        own.apart = own.apart.or(Some(reason));
-        false
+            Err(reason) => {
+                growing.cluster.apart.get_or_insert(reason);
+                false
+            }
+        }
     }
 
-    /// Whether all that depends on `cluster`, other than the clusters that it merges with, is above `level`.
+    /// The growing cluster with `partners`, whose own kernels and dispatches take `saved_nanos`; or why not.
+    fn merged(&mut self, growing: &Growing, partners: &[usize], saved_nanos: f64) -> Result<Cluster, &'static str> {
+        // 1. It is not too large.
+        let theirs = partners.iter().flat_map(|&partner| &self.clusters[partner].units);
+        let mut units: Vec<usize> = theirs.chain(&growing.cluster.units).copied().collect();
+        units.sort_unstable();
+        if units.len() > MAX_UNITS {
+            return Err("the kernel before it has as many ops as one may");
+        }
+
+        // 2. It makes no cycle. Its level must be above all that it still needs, and below all that needs a part of it.
+        let parts = [&growing.joined, partners].concat();
+        let above_needed = self.level_above(growing.needed.iter().filter(|cluster| !parts.contains(cluster)));
+        let level = parts.iter().map(|&part| self.clusters[part].level).fold(above_needed, usize::max);
+        if !parts.iter().all(|&part| self.can_rise(part, level, &parts)) {
+            return Err("another kernel must run between it and what it reads");
+        }
+
+        // 3. There is one kernel for all of it, and that is no slower than the separate ones.
+        let own_nanos = growing.cluster.form.as_ref().expect("only a kernel grows").nanos;
+        let form = self.form_of(&units).filter(|form| form.nanos - saved_nanos <= own_nanos);
+        if form.is_none() {
+            return Err("one kernel for it and what it reads would be slower: they do not divide among teams alike");
+        }
+        Ok(Cluster { units, form, level, apart: growing.cluster.apart, dependants: Vec::new() })
+    }
+
+    /// Whether all that needs `cluster`, other than the clusters that it is `merging` with, is above `level`.
     fn can_rise(&mut self, cluster: usize, level: usize, merging: &[usize]) -> bool {
         let Cluster { level: now, dependants, .. } = &self.clusters[cluster];
-        let is_above = |&unit: &usize| {
+        let stays_above = |&unit: &usize| {
             let dependant = self.sets.find(unit);
             merging.contains(&dependant) || self.clusters[dependant].level > level
         };
-        *now == level || (dependants.len() <= MAX_DEPENDANTS && dependants.iter().all(is_above))
+        *now == level || (dependants.len() <= MAX_DEPENDANTS && dependants.iter().all(stays_above))
+    }
+
+    /// Records the cluster of unit `number` in place of those that it took in.
+    fn commit(&mut self, Growing { mut cluster, needed, joined }: Growing, number: usize) {
+        self.clusters.push(Cluster::default());
+        // A kernel starts where its first part did, and for the same reason.
+        if let Some(&first) = joined.iter().min() {
+            cluster.apart = self.clusters[first].apart;
+        }
+        for part in joined {
+            cluster.dependants.append(&mut std::mem::take(&mut self.clusters[part]).dependants);
+            self.sets.join(part, number);
+        }
+        let name = self.sets.find(number);
+        cluster.dependants.retain(|&unit| self.sets.find(unit) != name);
+        self.clusters[name] = cluster;
+        for other in needed.into_iter().filter(|&other| self.sets.find(other) != name) {
+            self.clusters[other].dependants.push(number);
+        }
     }
 }

@@ -11,34 +11,39 @@
 //! }
 //! ```
 //!
-//! A team also records the `threads` of its threadgroups, its `bytes` of traffic and its estimated `nanos`; each op in it
-//! the `result_axes` that a team's point fixes. What did not join the kernel before it says why in `apart`.
+//! [`cluster`] decides which ops share a kernel and [`schedule`] in which order the kernels run. This file only
+//! rewrites the IR to say so. A loop or branch that stays with the host has its own blocks placed in the same way.
 
 use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Value, types};
 
-use super::axes::Split;
-use super::cluster::Clustering;
-use super::cost::Form;
+use super::cluster::cluster;
+use super::dependencies::Dependencies;
+use super::form::{Form, FormKind};
+use super::grid_form::GridRoles;
+use super::partition::Partition;
 use super::schedule::schedule;
 use crate::analysis::{flag_read, inputs, is_control, is_loop_op, main_block, tensor_ops};
-use crate::target::machine::{MAX_BUFFERS, SIMD};
+use crate::target::metal::{MAX_BUFFERS, SIMD};
+use crate::target::{self, Target};
 
 pub const PASS: Pass = Pass { name: "metalx-form-teams", summary: "Group ops into kernels, each with its team", run };
 
 fn run(module: Op) -> Result {
-    let block = main_block(module)?;
+    let (target, block) = (target::of(module)?, main_block(module)?);
     let ops = tensor_ops(block);
     if ops.iter().any(|op| op.is("metalx.team")) {
         return Ok(());
     }
     Error::all(ops.iter().filter(|&&op| is_loop_op(op)).filter_map(|&op| refusal(op)))?;
+    // Constants belong to no kernel. At the top of the function they come before all their users, in any order of those.
     for constant in ops.into_iter().rev().filter(|op| op.is("arith.constant")) {
         constant.move_before(block.first().expect("a block ends with a terminator"));
     }
-    place(block);
+    place_block(&target, block);
     Ok(())
 }
 
+/// Why a loop-level op cannot be a kernel even by itself, if it cannot.
 fn refusal(op: Op) -> Option<Error> {
     if op.is("metalx.sort") {
         return Some(Error::at(op, "has no kernel of its own; run the fuse stage first"));
@@ -48,35 +53,26 @@ fn refusal(op: Op) -> Option<Error> {
         .then(|| Error::at(op, format!("needs {buffers} buffers at once; the limit is {MAX_BUFFERS}")))
 }
 
-fn place(block: Block) {
-    let mut clustering = Clustering::of(block);
-    let steps = schedule(&mut clustering);
+/// Moves each cluster of `block` in turn to the block's end, in a team unless the host runs it.
+fn place_block(target: &Target, block: Block) {
+    let graph = Dependencies::of(block);
+    let clustering = cluster(target, &graph);
     let end = block.terminator();
-    for (nth, &cluster) in steps.iter().flat_map(|step| step.iter().enumerate()) {
-        let cluster = &clustering.clusters[cluster];
-        let mut ops: Vec<Op> = cluster.units.iter().map(|&unit| clustering.units[unit].op).collect();
-        let placed = match &cluster.form {
-            Some(form) => {
-                if let Some(grid) = &form.grid {
-                    ops.sort_by_key(|&op| (!grid.repeated.contains(&op), op != grid.leader));
-                    grid.repeated.iter().for_each(|op| op.set_attr("repeated", Attr::unit()));
-                    grid.scatters.iter().for_each(|&(op, start)| op.set_attr("start", Attr::int(start)));
+    for step in schedule(target, &graph, &clustering) {
+        for (nth, cluster) in step.into_iter().map(|name| &clustering.clusters[name]).enumerate() {
+            let ops: Vec<Op> = cluster.units.iter().map(|&unit| graph.units[unit].op).collect();
+            let (first, is_beside) = (ops[0], nth > 0);
+            match &cluster.form {
+                Some(form) => explain(build_team(ops, form, is_beside, end), cluster.apart),
+                None if first.is("metalx.seed") => _ = build_team(ops, &seed_form(), false, end),
+                None => {
+                    with_flag(first).for_each(|op| op.move_before(end));
+                    if is_control(first) {
+                        first.blocks().into_iter().for_each(|inner| place_block(target, inner));
+                        explain(first, cluster.apart);
+                    }
                 }
-                team(&ops, form, nth > 0, end)
             }
-            None if ops[0].is("metalx.seed") => {
-                let form =
-                    Form { size: Some(1), grid: None, split: Split::default(), threads: SIMD, bytes: 4.0, nanos: 0.0 };
-                team(&ops, &form, false, end)
-            }
-            None => {
-                flag_read(ops[0]).into_iter().chain([ops[0]]).for_each(|op| op.move_before(end));
-                ops[0].blocks().into_iter().filter(|_| is_control(ops[0])).for_each(place);
-                ops[0]
-            }
-        };
-        if let Some(reason) = cluster.apart.filter(|_| cluster.form.is_some() || is_control(placed)) {
-            placed.set_attr("apart", Attr::string(reason));
         }
     }
     if let Some(flag) = flag_read(end) {
@@ -84,41 +80,74 @@ fn place(block: Block) {
     }
 }
 
-fn team(ops: &[Op], form: &Form, beside: bool, end: Op) -> Op {
-    let b = Builder::before(end);
-    let body = Block::new(&[], ops[0].location());
-    ops.iter().flat_map(|&op| flag_read(op).into_iter().chain([op])).for_each(|op| body.append(op));
-    let axes = |axes: Option<&Vec<usize>>| Attr::axes(axes.map_or(&[], Vec::as_slice));
-    for op in tensor_ops(body).into_iter().filter(|&op| is_loop_op(op) || is_control(op)) {
-        if form.split.op_axes.contains_key(&op) {
-            op.set_attr("axes", axes(form.split.op_axes.get(&op)));
-        }
-        if op.results().iter().any(|result| form.split.value_axes.contains_key(result)) {
-            op.set_attr(
-                "result_axes",
-                Attr::array(op.results().iter().map(|result| axes(form.split.value_axes.get(result)))),
-            );
-        }
+/// Leaves on `op` the reason why it is not part of an earlier kernel, for `metalx explain`.
+fn explain(op: Op, reason: Option<&str>) {
+    if let Some(reason) = reason {
+        op.set_attr("apart", Attr::string(reason));
     }
-    let outer_uses = |result: Value| {
-        result.uses().into_iter().filter(|(user, _)| user.ancestor_in(body).is_none()).collect::<Vec<_>>()
+}
+
+/// The kernel of a `metalx.seed`: one thread, which stores the word that its dispatch is given.
+fn seed_form() -> Form {
+    Form { kind: FormKind::Teams { size: 1, partition: Partition::default() }, threads: SIMD, bytes: 4.0, nanos: 0.0 }
+}
+
+/// `op`, after the read of its flag if it has one. The two move together.
+fn with_flag(op: Op) -> impl Iterator<Item = Op> {
+    flag_read(op).into_iter().chain([op])
+}
+
+/// Moves `ops` into a new team before `end`. It yields those of their results that are used outside.
+fn build_team(mut ops: Vec<Op>, form: &Form, is_beside: bool, end: Op) -> Op {
+    if let FormKind::Grid(roles) = &form.kind {
+        record_roles(&mut ops, roles);
+    }
+    let (b, location) = (Builder::before(end), ops[0].location());
+    let body = Block::new(&[], location);
+    ops.iter().copied().flat_map(with_flag).for_each(|op| body.append(op));
+    let (size, instances) = match &form.kind {
+        FormKind::Teams { size, partition } => {
+            record_partition(body, partition);
+            (Some(*size), &partition.sizes[..])
+        }
+        FormKind::Grid(_) => (None, &[][..]),
     };
-    let mut results: Vec<_> =
-        ops.iter().flat_map(|op| op.results()).map(|result| (result, outer_uses(result))).collect();
-    results.retain(|(_, uses)| !uses.is_empty());
-    let values: Vec<Value> = results.iter().map(|result| result.0).collect();
-    let team = b.located(ops[0].location(), || {
-        b.inside(body, || b.op("metalx.yield").operands(&values).build());
-        let team = b.op("metalx.team").results(&types(&values)).region(body);
-        let team =
-            team.ints("instances", &form.split.sizes).flag("beside", beside).attr("threads", Attr::int(form.threads));
+
+    let is_outside = |user: Op| user.ancestor_in(body).is_none();
+    let mut outputs: Vec<Value> = ops.iter().flat_map(|op| op.results()).collect();
+    outputs.retain(|result| result.users().any(is_outside));
+    let team = b.located(location, || {
+        b.inside(body, || b.op("metalx.yield").operands(&outputs).build());
+        let team = b.op("metalx.team").results(&types(&outputs)).region(body);
+        let team = team.ints("instances", instances).flag("beside", is_beside).attr("threads", Attr::int(form.threads));
         team.attr("bytes", Attr::int(form.bytes as i64)).attr("nanos", Attr::int(form.nanos as i64)).build()
     });
-    if let Some(size) = form.size {
+    if let Some(size) = size {
         team.set_attr("size", Attr::int(size));
     }
-    for ((_, uses), result) in results.into_iter().zip(team.results()) {
-        uses.into_iter().for_each(|(user, operand)| user.set_operand(operand, result));
+    for (output, result) in outputs.into_iter().zip(team.results()) {
+        let outer_uses = output.uses().into_iter().filter(|&(user, _)| is_outside(user));
+        outer_uses.for_each(|(user, operand)| user.set_operand(operand, result));
     }
     team
+}
+
+/// Marks the roles of a grid's `ops`, and orders them: the prologue, the leader, the epilogue.
+fn record_roles(ops: &mut [Op], roles: &GridRoles) {
+    ops.sort_by_key(|&op| (!roles.prologue.contains(&op), op != roles.leader));
+    roles.prologue.iter().for_each(|op| op.set_attr("repeated", Attr::unit()));
+    roles.scatters.iter().for_each(|&(op, start)| op.set_attr("start", Attr::int(start)));
+}
+
+/// Marks each op in a team's `body` with the axes, of its domain and of its results, that the team's point fixes.
+fn record_partition(body: Block, partition: &Partition) {
+    for op in tensor_ops(body).into_iter().filter(|&op| is_loop_op(op) || is_control(op)) {
+        if let Some(axes) = partition.op_axes.get(&op) {
+            op.set_attr("axes", Attr::axes(axes));
+        }
+        if op.results().into_iter().any(|result| partition.divides_tensor(result)) {
+            let axes = |result: &Value| Attr::axes(partition.value_axes.get(result).map_or(&[], Vec::as_slice));
+            op.set_attr("result_axes", Attr::array(op.results().iter().map(axes)));
+        }
+    }
 }

@@ -1,154 +1,224 @@
-//! Units as a kernel of the whole grid, and how long that would take.
+//! A kernel of the whole grid: which op has which role in it, and how long it would take.
+//!
+//! Threadgroups cannot wait for each other, so the grid divides only one op among them: the *leader*. Other ops can
+//! share its kernel in two ways.
+//!
+//! - The *epilogue* needs only the element that the leader has just given, so the same thread goes on with it: a bias
+//!   and an activation after a product, or an update of a key-value cache from it.
+//! - The *prologue* is small enough for every threadgroup to run all of it first, which saves its dispatch: the norm of
+//!   a vector, before that vector's product with a matrix.
 
 use metalx_dialect::index::flatten;
-use metalx_dialect::{Block, Op, Value};
+use metalx_dialect::{Op, Value};
 use rustc_hash::FxHashSet;
 
-use super::axes::Split;
-use super::cost::{Form, REREAD, Set, UseCounts, best_form, flops_per_point, overlapped, serial_points};
-use super::unit::{Member, Unit};
+use super::candidate::Candidate;
+use super::form::{Form, FormKind};
+use super::partition::Partition;
+use super::team_form::op_work;
+use super::timing::{GridWork, PrologueWork};
+use super::unit::Member;
 use crate::analysis::forms::Collisions;
-use crate::analysis::{bundled_axis, expected_trips, is_control, is_loop_op, overwrites};
-use crate::target::machine::*;
+use crate::analysis::{bundled_axis, overwrites};
+use crate::target::Target;
+use crate::target::metal::{GROUP, TENSOR_BYTES, WIDE};
 use crate::target::tiles::Tile;
 
-/// The most points of an op that each threadgroup repeats, and the most bytes of all their results.
-const REPEATED: (f64, i64) = (32768.0, TENSOR_BYTES / 2);
-/// The most elements of an op that a scatter may follow. With more, its guard costs more than its dispatch.
-const FOLLOWED_BY_SCATTER: i64 = 1 << 15;
+/// The most bytes of a prologue's results, which lie in threadgroup memory. More would leave a core few threadgroups.
+const MAX_PROLOGUE_BYTES: i64 = TENSOR_BYTES / 2;
+/// What a tensor in threadgroup memory may lose to alignment.
+const ALIGNMENT_BYTES: i64 = 16;
+/// About how many points one thread of a reduction or a scatter takes. A thread of a map takes one wide access.
+const REDUCED_POINTS_PER_THREAD: i64 = 32;
 
-/// The grid shares out one op. The maps and scatters that need only the element which that has just given follow it in
-/// the same thread. Small ops that come before it are repeated by every threadgroup, which saves their dispatch.
+/// The roles of a grid's ops. Those that it does not name are maps of the epilogue.
 #[derive(Clone)]
-pub struct Grid {
+pub struct GridRoles {
     pub leader: Op,
-    pub repeated: Vec<Op>,
-    /// Each scatter that follows, with the position of the leader's element at which its domain starts.
+    pub prologue: Vec<Op>,
+    /// Each scatter of the epilogue, with the position of the leader's element that its first point takes.
     pub scatters: Vec<(Op, i64)>,
 }
 
-/// The time of a loop or branch that the host steps through. Fusion saves about half of its dispatches.
-pub fn on_host(op: Op) -> f64 {
-    let time = |inner: Op| {
-        let unit = Unit::new(inner);
-        if is_control(inner) {
-            let in_kernel = best_form(&[&unit], &UseCounts::default()).filter(|_| unit.obstacle().is_none());
-            return in_kernel.map_or(f64::INFINITY, |form| form.nanos + LAUNCH).min(on_host(inner));
+/// The kernel of the whole grid, if there is one for these units.
+pub fn grid_form(candidate: &Candidate) -> Option<Form> {
+    // The trips of a loop would have to wait for each other across threadgroups.
+    if candidate.has_control() {
+        return None;
+    }
+    let (target, Arrangement { prologue, divided }) = (candidate.target, arrange(candidate)?);
+    let leader = divided[0];
+
+    let bytes = candidate.traffic(|_| false, |_| 1.0);
+    let mut nanos = grid_work(target, &divided, bytes).nanos(target);
+    if !prologue.is_empty() {
+        if !can_be_prologue(target, &prologue, leader) {
+            return None;
         }
-        let member = &unit.members[0];
-        let read: f64 = member.body.bytes_by_tensor().iter().map(|read| read.1).sum();
-        let written = member.body.points().min(inner.result(0).ty().count() as f64) * 4.0;
-        LAUNCH / 2.0 + grid_time(member, grid_flops(member), read + written)
-    };
-    let steps = op.blocks().into_iter().flat_map(Block::ops).filter(|&inner| is_control(inner) || is_loop_op(inner));
-    // The host must wait to learn the outcome of a branch or a test.
-    let waits = if op.is("scf.for") { 0.0 } else { 8.0 * LAUNCH };
-    expected_trips(op) * steps.map(time).sum::<f64>() + waits
+        nanos += prologue_work(candidate, &prologue, leader).nanos(target);
+    }
+
+    let scatters = divided.iter().filter_map(|member| Some((member.op, scatter_start(candidate, member, leader.op)?)));
+    let prologue = prologue.iter().map(|member| member.op).collect();
+    let roles = GridRoles { leader: leader.op, prologue, scatters: scatters.collect() };
+    let threads = Tile::of(leader.op).map_or(GROUP, Tile::threads);
+    Some(Form { kind: FormKind::Grid(roles), threads, bytes, nanos })
 }
 
-fn grid_flops(member: &Member) -> f64 {
-    // Tiling leaves only the arithmetic of the product itself.
-    let tiled =
-        |tile: Tile| if tile.matrices && member.op.is("metalx.contract") { 1.0 } else { 1.0 + member.body.flops };
-    member.body.points() * Tile::of(member.op).map_or_else(|| flops_per_point(member), tiled)
+/// The members of a grid's kernel, each list in the order in which it runs.
+struct Arrangement<'a> {
+    prologue: Vec<&'a Member>,
+    /// The leader, then the epilogue.
+    divided: Vec<&'a Member>,
 }
 
-fn grid_time(leader: &Member, flops: f64, bytes: f64) -> f64 {
-    let (op, points) = (leader.op, leader.body.points().max(1.0));
-    let threads = match op.name() {
-        "metalx.map" => points,
-        "metalx.scatter" if Collisions::of(op) == Collisions::Atomic => points,
-        "metalx.scatter" => points / serial_points(op),
-        "metalx.scan" => points.min(points / leader.body.domain[op.int("axis") as usize] as f64 * GROUP as f64),
-        _ => points.min((op.result(0).ty().count() * GROUP) as f64),
-    };
-    let busy = (threads / GROUP as f64).clamp(1.0, CORES);
-    let serial = PHASE + flops / threads * INSTRUCTION;
-    overlapped([serial, flops / (busy * CORE_FLOPS), bytes / BANDWIDTH.min(busy * CORE_BANDWIDTH)])
-}
-
-/// Whether a map can be computed element by element, wherever another op has that element.
-fn can_follow(op: Op) -> bool {
+/// Whether `op` can be computed an element at a time, by whichever thread has that element of another op.
+fn is_plain_map(op: Op) -> bool {
     op.is("metalx.map") && bundled_axis(op).is_none()
 }
 
-impl<'a> Set<'a> {
-    /// The position from which a scatter takes a stretch of `leader`'s elements, one for each point, if it can follow.
-    /// No other thread may touch what it writes, and to write it twice must do no harm.
-    fn scatter_start(&self, member: &Member, leader: Op) -> Option<i64> {
-        let (op, body, count) = (member.op, &member.body, leader.result(0).ty().count());
-        let is_plain = op.is("metalx.scatter") && Collisions::count(op) == 1 && overwrites(op.body(1));
-        if !is_plain || leader.is("metalx.scatter") || Tile::of(leader).is_some() || count > FOLLOWED_BY_SCATTER {
-            return None;
-        }
-        let updated = [op.operands(), op.results()].concat();
-        let is_touched = |other: &&Member| other.body.reads.iter().any(|read| updated.contains(&read.tensor));
-        if op.operands().iter().any(|target| self.inner.contains(target)) || self.members.iter().any(is_touched) {
-            return None;
-        }
-        let alike =
-            body.reads.iter().filter(|read| self.inner.contains(&read.tensor) && read.tensor.ty().count() == count);
-        let mut starts = alike.filter_map(|read| (read.position() - flatten(&body.point, &body.domain)).as_constant());
-        starts.find(|start| (0..=count - body.points() as i64).contains(start))
-    }
+/// Gives each member its role. It fails if the heaviest would have to be in the prologue.
+fn arrange<'a>(candidate: &Candidate<'a>) -> Option<Arrangement<'a>> {
+    // Of ops with equally many points, one that is no plain map cannot be in an epilogue, so it has to lead.
+    let weight = |member: &Member| (member.body.points() as i64, !is_plain_map(member.op));
+    let heaviest = *candidate.members.iter().max_by_key(|member| weight(member))?;
 
-    /// The members that the grid shares out, the first of them leading, and those that must come before.
-    fn arrange(&self) -> Option<(Vec<&'a Member>, Vec<&'a Member>)> {
-        let weight = |member: &Member| (member.body.points() as i64, !can_follow(member.op));
-        let heaviest = self.members.iter().max_by_key(|member| weight(member))?.op;
-        let count = heaviest.result(0).ty().count();
-        let (mut shared, mut before, mut needed_whole) = (Vec::new(), Vec::new(), FxHashSet::<Value>::default());
-        for &member in self.members.iter().rev() {
-            let is_alike =
-                can_follow(member.op) && member.op.result(0).ty().count() == count && !heaviest.is("metalx.scatter");
-            let start = if is_alike { Some(0) } else { self.scatter_start(member, heaviest) };
-            let is_before = (start.is_none() && member.op != heaviest)
-                || member.op.results().iter().any(|result| needed_whole.contains(result));
-            let own =
-                start.filter(|_| !is_before).map(|start| flatten(&member.body.point, &member.body.domain) + start);
-            let reads = member.body.reads.iter().filter(|read| self.inner.contains(&read.tensor));
-            needed_whole.extend(
-                reads.filter(|read| own.as_ref().is_none_or(|own| read.position() != *own)).map(|read| read.tensor),
-            );
-            if is_before { before.insert(0, member) } else { shared.insert(0, member) }
-        }
-        shared.sort_by_key(|member| (member.op.is("metalx.scatter"), can_follow(member.op)));
-        shared.iter().any(|member| member.op == heaviest).then_some((shared, before))
-    }
-
-    pub fn on_grid(&self) -> Option<Form> {
-        if self.units.iter().any(|unit| is_control(unit.op)) {
-            return None;
-        }
-        let (shared, before) = self.arrange()?;
-        let (leader, bytes) = (shared[0], self.traffic(|_| false, |_| 1.0));
-        let mut nanos = grid_time(leader, shared.iter().map(|member| grid_flops(member)).sum(), bytes);
-        if !before.is_empty() {
-            let held: i64 = before.iter().flat_map(|member| member.op.result_types()).map(|ty| ty.bytes() + 16).sum();
-            let is_small = |member: &&Member| member.body.points() <= REPEATED.0 && !member.op.is("metalx.scatter");
-            // A scatter could overwrite what another threadgroup is still to read.
-            let is_overwritten = |input: &Value| leader.op.operands().contains(input);
-            let reads = || before.iter().flat_map(|member| member.body.bytes_by_tensor());
-            let touches_target = reads()
-                .map(|read| read.0)
-                .chain(before.iter().flat_map(|member| member.op.results()))
-                .any(|tensor| is_overwritten(&tensor));
-            if held > REPEATED.1 || !before.iter().all(is_small) || Tile::of(leader.op).is_some() || touches_target {
-                return None;
+    let (mut prologue, mut divided) = (Vec::new(), Vec::new());
+    // The tensors of which some thread reads an element that it does not compute itself. Readers come first.
+    let mut needed_whole: FxHashSet<Value> = FxHashSet::default();
+    for &member in candidate.members.iter().rev() {
+        let is_needed_whole = member.op.results().iter().any(|result| needed_whole.contains(result));
+        let start = epilogue_start(candidate, member, heaviest).filter(|_| !is_needed_whole);
+        let own_position = start.map(|start| flatten(&member.body.point, &member.body.domain) + start);
+        for read in member.body.reads.iter().filter(|read| candidate.inner.contains(&read.tensor)) {
+            if own_position.as_ref().is_none_or(|own| read.position() != *own) {
+                needed_whole.insert(read.tensor);
             }
-            let per_thread = if leader.op.attr("over").is_some() { 32 } else { WIDE };
-            let groups = (leader.body.points() / (GROUP * per_thread) as f64).max(1.0);
-            let latency: f64 = before.iter().map(|member| self.latency(&Split::default(), member, GROUP)).sum();
-            let flops: f64 =
-                before.iter().map(|member| member.body.points().max(GROUP as f64) * flops_per_point(member)).sum();
-            let reread = reads().filter(|read| !self.inner.contains(&read.0)).map(|read| read.1).sum::<f64>() * REREAD;
-            let waves = (groups / (CORES * (CORE_THREADS / GROUP) as f64)).max(1.0);
-            nanos += overlapped([latency * waves, groups * flops / (CORES * CORE_FLOPS), groups * reread / BANDWIDTH]);
         }
-        let scatters = shared.iter().filter_map(|member| Some((member.op, self.scatter_start(member, leader.op)?)));
-        let repeated = before.iter().map(|member| member.op).collect();
-        let grid = Grid { leader: leader.op, repeated, scatters: scatters.collect() };
-        let threads = Tile::of(leader.op).map_or(GROUP, Tile::threads);
-        Some(Form { size: None, split: Split::default(), grid: Some(grid), threads, bytes, nanos })
+        if start.is_some() || (member.op == heaviest.op && !is_needed_whole) {
+            divided.push(member);
+        } else if member.op == heaviest.op {
+            return None;
+        } else {
+            prologue.push(member);
+        }
     }
+    prologue.reverse();
+    divided.reverse();
+    // An op that has to lead goes first, and scatters last. The sort is stable, so maps keep their order.
+    divided.sort_by_key(|member| (member.is_scatter(), is_plain_map(member.op)));
+    Some(Arrangement { prologue, divided })
+}
+
+/// If `member` can go along with the elements of `leader`, the position of the element that its first point takes.
+fn epilogue_start(candidate: &Candidate, member: &Member, leader: &Member) -> Option<i64> {
+    // The threads of a scatter have updates, and not the elements of its result.
+    if leader.is_scatter() {
+        None
+    } else if is_plain_map(member.op) {
+        (member.result_elements() == leader.result_elements()).then_some(0)
+    } else {
+        scatter_start(candidate, member, leader.op)
+    }
+}
+
+/// The same for a scatter, whose points take consecutive elements of the leader.
+fn scatter_start(candidate: &Candidate, member: &Member, leader: Op) -> Option<i64> {
+    let (op, body, elements) = (member.op, &member.body, leader.result(0).ty().count());
+    // 1. No two updates meet, and each only overwrites: the leader may compute an element in more than one thread.
+    if !member.is_scatter() || Collisions::count(op) != 1 || !overwrites(op.body(1)) {
+        return None;
+    }
+    // 2. The leader hands over its elements one by one, which a scatter and a tiled product do not.
+    if leader.is("metalx.scatter") || Tile::of(leader).is_some() {
+        return None;
+    }
+    // 3. The leader is small. Each of its elements pays for a test of whether the scatter takes it, and with many
+    //    those cost more than the scatter's own dispatch.
+    if elements > candidate.target.many_elements() {
+        return None;
+    }
+    // 4. Nothing else in the kernel computes or reads the target, since no barrier orders threadgroups.
+    let updated = [op.operands(), op.results()].concat();
+    let is_computed = op.operands().iter().any(|target| candidate.inner.contains(target));
+    let is_read =
+        candidate.members.iter().flat_map(|other| &other.body.reads).any(|read| updated.contains(&read.tensor));
+    if is_computed || is_read {
+        return None;
+    }
+    // 5. It reads one of the kernel's tensors of the leader's size, at its own position plus a constant, in bounds.
+    let own_position = flatten(&body.point, &body.domain);
+    let is_divided = |tensor: Value| candidate.inner.contains(&tensor) && tensor.ty().count() == elements;
+    let reads = body.reads.iter().filter(|read| is_divided(read.tensor));
+    let mut starts = reads.filter_map(|read| (read.position() - &own_position).as_constant());
+    starts.find(|start| (0..=elements - body.points() as i64).contains(start))
+}
+
+/// Whether every threadgroup can run `prologue` before its part of `leader`.
+fn can_be_prologue(target: &Target, prologue: &[&Member], leader: &Member) -> bool {
+    // 1. Its results fit in threadgroup memory, all of which a tiled product needs for itself.
+    let results = || prologue.iter().flat_map(|member| member.op.results());
+    let bytes: i64 = results().map(|result| result.ty().bytes() + ALIGNMENT_BYTES).sum();
+    if bytes > MAX_PROLOGUE_BYTES || Tile::of(leader.op).is_some() {
+        return false;
+    }
+    // 2. One threadgroup runs each op in less time than the dispatch that it saves.
+    if prologue.iter().any(|member| member.body.points() > target.one_group_values() as f64) {
+        return false;
+    }
+    // 3. It has no scatter, whose updates would be made once by each threadgroup.
+    if prologue.iter().any(|member| member.is_scatter()) {
+        return false;
+    }
+    // 4. If the leader is a scatter, the prologue neither reads nor computes its target. One threadgroup could
+    //    overwrite what another has yet to read.
+    let read = prologue.iter().flat_map(|member| &member.body.reads).map(|read| read.tensor);
+    let overwritten = leader.op.operands();
+    !read.chain(results()).any(|tensor| overwritten.contains(&tensor))
+}
+
+/// The work of a leader and its epilogue, which move `bytes`.
+pub fn grid_work(target: &Target, divided: &[&Member], bytes: f64) -> GridWork {
+    let instructions = divided.iter().map(|member| member.body.points() * instructions_per_point(target, member));
+    GridWork { threads: usable_threads(divided[0]), instructions: instructions.sum(), bytes }
+}
+
+fn instructions_per_point(target: &Target, member: &Member) -> f64 {
+    match Tile::of(member.op) {
+        // A tile loads each factor once for many points, so only the multiply-add is left.
+        Some(tile) if tile.matrices && member.op.is("metalx.contract") => 1.0,
+        Some(_) => 1.0 + member.body.flops,
+        None => member.instructions_per_point(target),
+    }
+}
+
+/// The most threads among which the grid can divide `leader`.
+fn usable_threads(leader: &Member) -> f64 {
+    let (op, points) = (leader.op, leader.body.points().max(1.0));
+    if op.is("metalx.map") {
+        points
+    } else if leader.is_scatter() {
+        if Collisions::of(op) == Collisions::Atomic { points } else { points / leader.serial_points() }
+    } else if op.is("metalx.scan") {
+        // At most a threadgroup for each row.
+        let rows = points / leader.body.domain[op.int("axis") as usize] as f64;
+        points.min(rows * GROUP as f64)
+    } else {
+        // At most a threadgroup for each element of a reduction.
+        points.min((leader.result_elements() * GROUP) as f64)
+    }
+}
+
+fn prologue_work(candidate: &Candidate, prologue: &[&Member], leader: &Member) -> PrologueWork {
+    let target = candidate.target;
+    let points_per_thread = if leader.op.attr("over").is_some() { REDUCED_POINTS_PER_THREAD } else { WIDE };
+    let groups = (leader.body.points() / (GROUP * points_per_thread) as f64).max(1.0);
+
+    // Each threadgroup is a team that has all of every op. All its threads pay for an op, however small.
+    let ops = || prologue.iter().map(|member| op_work(target, &Partition::default(), member));
+    let latency = ops().map(|work| work.latency(target, GROUP)).sum();
+    let instructions = ops().map(|work| work.points.max(GROUP as f64) * work.instructions_per_point).sum();
+    let reads = prologue.iter().flat_map(|member| member.body.bytes_by_tensor());
+    let bytes = reads.filter(|(tensor, _)| !candidate.inner.contains(tensor)).map(|(_, bytes)| bytes).sum();
+    PrologueWork { groups, latency, instructions, bytes }
 }

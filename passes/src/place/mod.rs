@@ -1,19 +1,39 @@
-//! The place stage: which ops and loops share a kernel, and the team that runs it.
+//! The place stage: which ops and loops share a kernel, and which threads run it. `docs/placement.md` is its guide.
+//!
+//! All passes but the last prepare ops, so that each is a good kernel by itself. The last, [`form_teams`], groups
+//! them, with the help of these modules:
+//!
+//! | Module | Question |
+//! |---|---|
+//! | [`unit`], [`dependencies`] | What is there to place, and in which order must it run? |
+//! | [`cluster`] | Which units share a kernel? |
+//! | [`candidate`], [`form`] | If these units did, what would be the best kernel, and how long would it take? |
+//! | [`team_form`], [`grid_form`], [`host_time`] | The same for teams, for the whole grid, and for the host |
+//! | [`independent_axes`], [`axis_classes`], [`partition`] | Along which axes can teams divide the work? |
+//! | [`timing`] | The formulas for time, on plain numbers |
+//! | [`schedule`] | In which order do the kernels run, and which share a dispatch? |
 
 mod align_factors;
-mod axes;
+mod axis_classes;
+mod candidate;
 mod choose_tiles;
 mod cluster;
-mod cost;
+mod dependencies;
+mod form;
 mod form_teams;
 mod grid_form;
+mod host_time;
+mod independent_axes;
 mod insert_copies;
 mod orient_products;
+mod partition;
 mod rotate_loops;
 mod schedule;
 mod split_reductions;
 mod split_scans;
 mod team_form;
+mod tile_timing;
+mod timing;
 mod unit;
 
 use crate::Stage;

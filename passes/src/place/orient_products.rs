@@ -19,18 +19,22 @@ use crate::analysis::forms::matrix_shape;
 use crate::analysis::product::main_read;
 use crate::analysis::{Body, main_block, reader, tensor_ops};
 use crate::rewrite::{Inliner, Verbatim};
+use crate::target;
 use crate::util::{interleave, other_axes, pick};
 
 pub const PASS: Pass =
     Pass { name: "metalx-orient-products", summary: "Order the axes of products as memory has them", run };
 
 fn run(module: Op) -> Result {
+    let target = target::of(module)?;
     for op in tensor_ops(main_block(module)?) {
-        if (matrix_shape(op).is_none() && !op.is("metalx.attention")) || op.result(0).ty().count() == 0 {
+        let is_tiled = matrix_shape(&target, op).is_some() || op.is("metalx.attention");
+        if !is_tiled || op.result(0).ty().count() == 0 {
             continue;
         }
         let (domain, rank) = (op.domain(), op.result(0).shape().len());
         let order = [result_order(op).unwrap_or_else(|| (0..rank).collect()), depth_order(op)].concat();
+        // Moving an axis of size 1 changes nothing.
         if !order.iter().filter(|&&axis| domain[axis] > 1).is_sorted() {
             permute(op, &order);
         }
@@ -41,14 +45,16 @@ fn run(module: Op) -> Result {
 /// The order of the result's axes in which its one reader, a map, would read each element at its own position.
 fn result_order(op: Op) -> Option<Vec<usize>> {
     let (result, shape) = (op.result(0), op.result(0).shape());
-
+    // Only a map that is the one reader, and has as many elements, could be the product's epilogue.
     let map = reader(result.users().next()?).filter(|map| map.is("metalx.map"))?;
     if map.result(0).ty().count() != result.ty().count() || result.users().any(|user| reader(user) != Some(map)) {
         return None;
     }
     let body = Body::of(map);
     let index = &body.reads.iter().find(|read| read.tensor == result)?.index;
-    // From the fastest axis outwards: the next one is at 1 where those so far have gone through all their points.
+
+    // Guess the order from the fastest axis outwards. After `stride` of its own elements, the map has been through all
+    // points of the axes found so far. The next axis is the one whose index has then moved from 0 to 1.
     let (mut order, mut stride) = (Vec::new(), 1);
     while stride < result.ty().count() {
         let point = unflatten(&stride.into(), &body.domain);
@@ -57,10 +63,13 @@ fn result_order(op: Op) -> Option<Vec<usize>> {
         order.insert(0, axis);
         stride *= shape[axis];
     }
+    // The axes that are left have size 1. The guess rests on a few points, so check it for all.
     let order = [other_axes(shape.len(), &order), order].concat();
     (flatten(&pick(index, &order), &pick(&shape, &order)) == flatten(&body.point, &body.domain)).then_some(order)
 }
 
+/// The summed axes, from the one along which the larger factor moves most in memory to the one along which it moves
+/// least. An axis on which it does not depend goes first. Those of an `attention` keep their order.
 fn depth_order(op: Op) -> Vec<usize> {
     let body = Body::of(op);
     let mut order: Vec<usize> = (op.result(0).shape().len()..body.domain.len()).collect();

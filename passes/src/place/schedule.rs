@@ -1,72 +1,97 @@
-//! The order of a block's kernels, and which share a dispatch.
+//! The order of a block's kernels, and which of them run side by side in one dispatch.
 //!
-//! Kernels keep the program's order as far as they can, since that is how its author bounded its memory. A small one
-//! takes along every other small one that is ready.
+//! This is list scheduling. Of the clusters that are ready, the one that ends first in the program goes next, since the
+//! program's order is how its author bounded its memory. A small kernel takes along the other small ones that are ready.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cluster::Clustering;
-use crate::target::machine::MAX_BUFFERS;
+use super::cluster::{Cluster, Clustering};
+use super::dependencies::Dependencies;
+use super::unit::Unit;
+use crate::target::Target;
+use crate::target::metal::MAX_BUFFERS;
 
-/// The time up to which a kernel is small.
-const SMALL_NANOS: f64 = 8000.0;
-/// The most scalar ops in one dispatch of small kernels.
-const MAX_CODE: usize = 4000;
+/// With which other clusters one can share a dispatch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Company {
+    None,
+    /// Other small kernels whose threadgroups have so many threads.
+    Small(i64),
+}
 
-/// The clusters of each dispatch or host step, in order.
-pub fn schedule(clustering: &mut Clustering) -> Vec<Vec<usize>> {
-    let Clustering { units, needs, clusters, sets, .. } = clustering;
-    let mut waiting = vec![0; clusters.len()];
+/// Clusters that are ready, each after the number of its last unit.
+type Queue = BTreeSet<(usize, usize)>;
+
+/// The steps of the block in order. Each is the clusters of one dispatch, or a single cluster that the host runs.
+pub fn schedule(target: &Target, graph: &Dependencies, clustering: &Clustering) -> Vec<Vec<usize>> {
+    let Clustering { clusters, cluster_of } = clustering;
+    let mut unmet_needs = vec![0; clusters.len()];
     let mut dependants = vec![Vec::new(); clusters.len()];
-    for (unit, needs) in needs.iter().enumerate() {
-        let own = sets.find(unit);
-        for needed in needs.iter().map(|&needed| sets.find(needed)).filter(|&needed| needed != own) {
-            waiting[own] += 1;
+    for (needs, &own) in graph.needs.iter().zip(cluster_of) {
+        for needed in needs.iter().map(|&unit| cluster_of[unit]).filter(|&needed| needed != own) {
+            unmet_needs[own] += 1;
             dependants[needed].push(own);
         }
     }
-    let members = |cluster: usize| clusters[cluster].units.iter().map(|&unit| &units[unit]);
-    // Small kernels can share a dispatch if their threadgroups have one size.
-    let sharing = |cluster: usize| {
-        let form = clusters[cluster].form.as_ref().filter(|form| form.nanos <= SMALL_NANOS)?;
-        (!members(cluster).any(|unit| unit.has_loop())).then_some(form.threads)
-    };
-    let load = |cluster: usize| {
-        let each = members(cluster)
-            .map(|unit| (unit.code(), unit.inputs.len() + unit.ops.iter().map(|op| op.results().len()).sum::<usize>()));
-        each.fold((0, 0), |sum, unit| (sum.0 + unit.0, sum.1 + unit.1))
-    };
 
-    let mut ready: BTreeMap<Option<i64>, BTreeSet<(usize, usize)>> = BTreeMap::new();
-    let mut released: Vec<usize> = (0..clusters.len()).filter(|&cluster| waiting[cluster] == 0).collect();
+    let scheduler = Scheduler { target, graph, clusters };
+    let mut ready: BTreeMap<Company, Queue> = BTreeMap::new();
+    let mut newly_ready: Vec<usize> = (0..clusters.len()).filter(|&cluster| unmet_needs[cluster] == 0).collect();
     let mut steps = Vec::new();
     loop {
-        for cluster in released.drain(..) {
-            if let Some(&last) = clusters[cluster].units.last() {
-                ready.entry(sharing(cluster)).or_default().insert((last, cluster));
+        for cluster in newly_ready.drain(..) {
+            if let Some(&last_unit) = clusters[cluster].units.last() {
+                ready.entry(scheduler.company(cluster)).or_default().insert((last_unit, cluster));
             }
         }
-        let Some((kind, queue)) =
-            ready.iter_mut().filter(|entry| !entry.1.is_empty()).min_by_key(|entry| entry.1.first().copied())
-        else {
-            return steps;
-        };
-        let (mut step, mut code, mut buffers) = (Vec::new(), 0, 0);
+        let queues = ready.iter_mut().filter(|(_, queue)| !queue.is_empty());
+        let Some((&company, queue)) = queues.min_by_key(|(_, queue)| queue.first().copied()) else { return steps };
+        let step = scheduler.take_step(company, queue);
+        for &dependant in step.iter().flat_map(|&cluster| &dependants[cluster]) {
+            unmet_needs[dependant] -= 1;
+            if unmet_needs[dependant] == 0 {
+                newly_ready.push(dependant);
+            }
+        }
+        steps.push(step);
+    }
+}
+
+struct Scheduler<'a> {
+    target: &'a Target,
+    graph: &'a Dependencies,
+    clusters: &'a [Cluster],
+}
+
+impl Scheduler<'_> {
+    fn units(&self, cluster: usize) -> impl Iterator<Item = &Unit> {
+        self.clusters[cluster].units.iter().map(|&unit| &self.graph.units[unit])
+    }
+
+    fn company(&self, cluster: usize) -> Company {
+        // A loop may have to be suspended, which takes a dispatch of its own.
+        let has_loop = self.units(cluster).any(Unit::has_loop);
+        match &self.clusters[cluster].form {
+            Some(form) if form.nanos <= self.target.small_kernel_nanos() && !has_loop => Company::Small(form.threads),
+            _ => Company::None,
+        }
+    }
+
+    /// Takes the first cluster of `queue`, and as many after it as can share its dispatch.
+    fn take_step(&self, company: Company, queue: &mut Queue) -> Vec<usize> {
+        let (mut step, mut scalar_ops, mut buffers) = (Vec::new(), 0, 0);
         while let Some(&(_, cluster)) = queue.first() {
-            let more = load(cluster);
-            (code, buffers) = (code + more.0, buffers + more.1);
-            if !step.is_empty() && (kind.is_none() || code > MAX_CODE || buffers > MAX_BUFFERS) {
+            for unit in self.units(cluster) {
+                scalar_ops += unit.scalar_ops();
+                buffers += unit.inputs.len() + unit.ops.iter().map(|op| op.results().len()).sum::<usize>();
+            }
+            let fits = scalar_ops <= self.target.max_side_by_side_ops && buffers <= MAX_BUFFERS;
+            if !step.is_empty() && (company == Company::None || !fits) {
                 break;
             }
             queue.pop_first();
             step.push(cluster);
         }
-        for &dependant in step.iter().flat_map(|&cluster| &dependants[cluster]) {
-            waiting[dependant] -= 1;
-            if waiting[dependant] == 0 {
-                released.push(dependant);
-            }
-        }
-        steps.push(step);
+        step
     }
 }

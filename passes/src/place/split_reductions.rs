@@ -1,117 +1,209 @@
 //! `metalx-split-reductions`: a long reduction with too few results to fill the GPU becomes two.
 //!
-//! Threadgroups cannot wait for each other, so the first gives a partial result for each stretch of the values, and
-//! the second, in a later dispatch, combines those.
+//! Threadgroups cannot wait for each other. So the first reduction gives a partial result for each chunk of the values,
+//! and the second, in a later dispatch, combines those.
+//!
+//! ```mlir
+//! %sum = metalx.reduce tensor<f32> over [1048576] (%k) { ... metalx.read %x[%k] ... }
+//! // becomes
+//! %0 = metalx.reduce tensor<32xf32> over [32768] (%chunk, %k) { ... metalx.read %x[%chunk * 32768 + %k] ... }
+//! %sum = metalx.reduce tensor<f32> over [32] (%chunk) { ... metalx.read %0[%chunk] ... }
+//! ```
 
 use metalx_dialect::index::{Expr, unflatten};
-use metalx_dialect::{Builder, Op, Pass, Result, Type, Value};
+use metalx_dialect::{Builder, Op, Pass, Result, Type};
 
 use crate::analysis::forms::matrix_shape;
 use crate::analysis::{Body, Reduction, main_block, tensor_ops};
 use crate::rewrite::{Inliner, Verbatim};
+use crate::target::metal::{GROUP, SIMD, WIDE};
+use crate::target::{self, Target};
 use crate::util::{ceil_div, power_below};
 
 pub const PASS: Pass = Pass { name: "metalx-split-reductions", summary: "Split long reductions with few results", run };
 
-/// The threadgroups that keep a large GPU busy; a quarter as many are not worth a second dispatch.
-const WANTED_GROUPS: i64 = 1024;
-/// The fewest values that are worth a threadgroup.
-const VALUES_PER_GROUP: i64 = 4096;
-/// The values up to which one threadgroup is quicker than a second dispatch.
-const ONE_GROUP: i64 = 32768;
-/// The values up to which a reduction takes about as long as a dispatch.
-const SHORT: f64 = 4e6;
-/// The results that a threadgroup computes side by side when they are neighbours in memory: least, and usual.
-const COLUMNS_PER_GROUP: (i64, i64) = (32, 128);
+/// The fewest values that are worth a threadgroup: four wide loads for each thread.
+const VALUES_PER_GROUP: i64 = GROUP * 4 * WIDE;
+/// The fewest results that a threadgroup computes when neighbouring results read neighbouring values: one for each
+/// lane of a SIMD group, so that a load covers a cache line.
+const FEWEST_COLUMNS_PER_GROUP: i64 = SIMD;
+/// The number that it computes when there are enough, with a wide load in each lane.
+const USUAL_COLUMNS_PER_GROUP: i64 = SIMD * WIDE;
 
 fn run(module: Op) -> Result {
+    let target = target::of(module)?;
     for reduction in tensor_ops(main_block(module)?).into_iter().filter_map(Reduction::of) {
-        let op = reduction.0;
-        if op.flag("lanewise") || matrix_shape(op).is_some() || reduction.length() < 256 {
+        let (op, length) = (reduction.0, reduction.length());
+        // The test of a `vmap`ped loop must stay whole for its lanes to stop by themselves. A tiled product has had
+        // its own split-K. And fewer values than a threadgroup has threads are never worth cutting.
+        if op.flag("lanewise") || matrix_shape(&target, op).is_some() || length < GROUP {
             continue;
         }
-        let (results, rank) = (op.result(0).ty().count(), op.result(0).shape().len());
-        let body = Body::of(op);
-        let by_columns = body.main_axis().is_some_and(|axis| axis < rank);
-        let per_group = |columns: i64| if by_columns { columns.min(results) } else { 1 };
-        let (least, usual) = (per_group(COLUMNS_PER_GROUP.0), per_group(COLUMNS_PER_GROUP.1));
-        if results == 0 || results / least >= WANTED_GROUPS / 4 || reduction.length() * least <= ONE_GROUP {
+        let (body, ty) = (Body::of(op), op.result(0).ty());
+        let is_by_columns = body.main_axis().is_some_and(|axis| axis < ty.shape().len());
+        let chunks = chunk_count(&target, ty.count(), length, is_by_columns);
+        if chunks <= 1 {
             continue;
         }
-        let parts =
-            ceil_div(WANTED_GROUPS, ceil_div(results, usual)).min(reduction.length() * usual / VALUES_PER_GROUP);
-        // Where a dispatch is most of the time, fewer parts let the next kernel combine them itself.
-        let parts = if body.points() < SHORT { parts.min(ceil_div(WANTED_GROUPS / 4, results / least)) } else { parts };
-        if parts > 1 {
-            let length = reduction.length();
-            let stretch = row_length(&body, length, parts)
-                .filter(|_| !by_columns)
-                .unwrap_or_else(|| stretch_length(length, parts));
-            op.replace_with(&split(reduction, stretch, by_columns));
-        }
+        let stages = if is_by_columns {
+            split(reduction, round_chunk_length(length, chunks), ChunkAxis::First)
+        } else {
+            let chunk_length =
+                whole_rows_length(&body, length, chunks).unwrap_or_else(|| round_chunk_length(length, chunks));
+            split(reduction, chunk_length, ChunkAxis::Last)
+        };
+        op.replace_with(&stages.total.results());
     }
     Ok(())
 }
 
-/// A length near `length / parts` that covers whole rows of what is read, so that the first reduction can share its
-/// teams with the op that computes those rows.
-fn row_length(body: &Body, length: i64, parts: i64) -> Option<i64> {
+/// Into about how many chunks to cut the `length` values of each of `results` results. With at most 1 it stays whole.
+///
+/// A reduction *by columns* has the values of neighbouring results next to each other in memory, so a threadgroup
+/// computes many results. Otherwise it computes one.
+fn chunk_count(target: &Target, results: i64, length: i64, is_by_columns: bool) -> i64 {
+    if results == 0 {
+        return 1;
+    }
+    let results_per_group = |columns: i64| if is_by_columns { columns.min(results) } else { 1 };
+    let (fewest, usual) = (results_per_group(FEWEST_COLUMNS_PER_GROUP), results_per_group(USUAL_COLUMNS_PER_GROUP));
+
+    // 1. The whole reduction leaves cores idle. With a quarter of the threadgroups that the GPU holds, each has one.
+    let (whole_groups, enough_groups) = (results / fewest, ceil_div(target.groups_to_fill(), 4));
+    if whole_groups >= enough_groups {
+        return 1;
+    }
+    // 2. Each of its threadgroups takes longer than a second dispatch would.
+    if length * fewest <= target.one_group_values() {
+        return 1;
+    }
+
+    let to_fill_gpu = ceil_div(target.groups_to_fill(), ceil_div(results, usual));
+    let chunks = to_fill_gpu.min(length * usual / VALUES_PER_GROUP);
+    // Where a dispatch is most of the time, fewer chunks let the next kernel combine them itself, in its prologue.
+    let is_dispatch_bound = (results as f64 * length as f64) < target.dispatch_bound_values();
+    if is_dispatch_bound { chunks.min(ceil_div(enough_groups, whole_groups)) } else { chunks }
+}
+
+/// A length from a quarter of `length / chunks` to twice that, which covers whole rows of the largest tensor that is
+/// read. The first reduction can then share its teams with the op that computes those rows.
+fn whole_rows_length(body: &Body, length: i64, chunks: i64) -> Option<i64> {
     let shape = body.reads.iter().map(|read| read.tensor.ty()).max_by_key(|ty| ty.count())?.shape();
-    let rows = (1..shape.len()).map(|axis| shape[axis..].iter().product::<i64>());
-    rows.filter(|&row| row < length && length % row == 0)
-        .find(|&row| (length / parts / 4..=length / parts * 2).contains(&row))
+    let near = length / chunks / 4..=length / chunks * 2;
+    let mut row_lengths = (1..shape.len()).map(|axis| shape[axis..].iter().product::<i64>());
+    row_lengths.find(|&row| row < length && length % row == 0 && near.contains(&row))
 }
 
-/// A length near `length / parts`: a divisor, which needs no guard, if there is a round one.
-fn stretch_length(length: i64, parts: i64) -> i64 {
-    let exact = (ceil_div(parts, 2)..=parts * 3 / 2)
-        .filter(|&count| count > 1 && length % count == 0)
-        .map(|count| length / count);
-    let roundest = exact.max_by_key(|&stretch| (stretch.trailing_zeros().min(10), -(stretch - length / parts).abs()));
-    roundest.filter(|stretch| stretch % 4 == 0).unwrap_or_else(|| power_below(length / parts))
+/// A length near `length / chunks` that allows wide loads. A divisor of `length` is best, since it needs no guard.
+fn round_chunk_length(length: i64, chunks: i64) -> i64 {
+    let nearby_counts = ceil_div(chunks, 2)..=chunks * 3 / 2;
+    let divisors = nearby_counts.filter(|&count| count > 1 && length % count == 0).map(|count| length / count);
+    // The more often 2 divides it, the more evenly threads do, up to a wide load for each thread of a threadgroup.
+    let roundness = |divisor: i64| divisor.trailing_zeros().min((GROUP * WIDE).ilog2());
+    let best = divisors.max_by_key(|&divisor| (roundness(divisor), -(divisor - length / chunks).abs()));
+    best.filter(|divisor| divisor % WIDE == 0).unwrap_or_else(|| power_below(length / chunks))
 }
 
-pub fn split(reduction: Reduction, stretch: i64, by_columns: bool) -> Vec<Value> {
+/// Where the partial results have their axis of chunks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChunkAxis {
+    /// Neighbouring results stay neighbours.
+    First,
+    /// The partial results of one result are neighbours.
+    Last,
+}
+
+/// The two ops that take the place of a reduction.
+pub struct TwoStages {
+    /// An op of the same kind, with a result for each chunk.
+    pub partial: Op,
+    /// The `reduce` that combines those.
+    pub total: Op,
+}
+
+/// Builds the two stages before `reduction`, for chunks of `chunk_length` values.
+pub fn split(reduction: Reduction, chunk_length: i64, chunk_axis: ChunkAxis) -> TwoStages {
     let (op, length) = (reduction.0, reduction.length());
     let b = Builder::before(op);
     let (copy, shape, over) = (Verbatim(&b), op.result(0).shape(), op.ints("over"));
-    let (parts, part_axis) = (ceil_div(length, stretch), if by_columns { 0 } else { shape.len() });
+    let (rank, chunks) = (shape.len(), ceil_div(length, chunk_length));
+    let axis = if chunk_axis == ChunkAxis::First { 0 } else { rank };
     let mut partial_shape = shape.clone();
-    partial_shape.insert(part_axis, parts);
-    let take_part = |index: &[Expr]| {
-        let mut index = index[..=shape.len()].to_vec();
-        (index.remove(part_axis), index)
+    partial_shape.insert(axis, chunks);
+    // The chunk, and the index of the final result, at a point of the first stage.
+    let chunk_and_index = |point: &[Expr]| {
+        let mut index = point[..=rank].to_vec();
+        (index.remove(axis), index)
     };
     let elements: Vec<Type> = op.result_types().into_iter().map(Type::element).collect();
     let combiner = || b.combiner(&elements, |left, right| reduction.combine(&copy, left, right));
 
-    let body = b.body(&[&partial_shape[..], &[stretch]].concat(), |point| {
-        let (part, index) = take_part(point);
-        let k = part * stretch + &point[shape.len() + 1];
-        let values = || copy.body(op.body(0), &[index.clone(), unflatten(&k, &over)].concat());
-        let nothing = || match op.is("metalx.contract") {
-            true => op.body(0).yielded().iter().map(|factor| b.zero(factor.ty())).collect(),
-            false => reduction.init(&copy, &index),
+    let body = b.body(&[&partial_shape[..], &[chunk_length]].concat(), |point| {
+        let (chunk, index) = chunk_and_index(point);
+        let position = chunk * chunk_length + &point[rank + 1];
+        let values = || copy.body(op.body(0), &[index.clone(), unflatten(&position, &over)].concat());
+        // The last chunk is filled up with values that change nothing.
+        let padding = || {
+            if reduction.is_product() {
+                op.body(0).yielded().iter().map(|factor| b.zero(factor.ty())).collect()
+            } else {
+                reduction.init(&copy, &index)
+            }
         };
-        b.if_else(b.within(&[(k.clone(), length)]), values, nothing)
+        b.if_else(b.within(&[(position.clone(), length)]), values, padding)
     });
     let types: Vec<Type> = elements.iter().map(|&element| Type::tensor(&partial_shape, element)).collect();
-    let partial = b.op(op.name()).results(&types).ints("over", &[stretch]).region(body);
-    let partial = if op.is("metalx.contract") {
-        let moved = |side: &str| op.axes(side).iter().map(|axis| axis + usize::from(by_columns)).collect::<Vec<_>>();
-        partial.axes("rows", &moved("rows")).axes("columns", &moved("columns"))
+    let partial = b.op(op.name()).results(&types).ints("over", &[chunk_length]).region(body);
+    let partial = if reduction.is_product() {
+        let shift = |old: usize| if old >= axis { old + 1 } else { old };
+        let shifted = |side: &str| op.axes(side).into_iter().map(shift).collect::<Vec<_>>();
+        partial.axes("rows", &shifted("rows")).axes("columns", &shifted("columns"))
     } else {
-        let init = b.body(&partial_shape, |index| reduction.init(&copy, &take_part(index).1));
+        let init = b.body(&partial_shape, |point| reduction.init(&copy, &chunk_and_index(point).1));
         partial.regions([init, combiner()]).flag("commutative", reduction.is_commutative())
     };
-    let partial = partial.build().results();
+    let partial = partial.build();
 
-    let body = b.body(&[&shape[..], &[parts]].concat(), |point| {
-        let mut index = point[..shape.len()].to_vec();
-        index.insert(part_axis, point[shape.len()].clone());
-        partial.iter().map(|&tensor| b.read(tensor, &index)).collect()
+    let body = b.body(&[&shape[..], &[chunks]].concat(), |point| {
+        let mut index = point[..rank].to_vec();
+        index.insert(axis, point[rank].clone());
+        partial.results().into_iter().map(|tensor| b.read(tensor, &index)).collect()
     });
     let regions = [body, b.body(&shape, |index| reduction.init(&copy, index)), combiner()];
-    let total = b.op("metalx.reduce").results(&op.result_types()).ints("over", &[parts]).regions(regions);
-    total.flag("commutative", reduction.is_commutative()).build().results()
+    let total = b.op("metalx.reduce").results(&op.result_types()).ints("over", &[chunks]).regions(regions);
+    TwoStages { partial, total: total.flag("commutative", reduction.is_commutative()).build() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chunks(profile: &str, results: i64, length: i64, is_by_columns: bool) -> i64 {
+        chunk_count(&Target::profile(profile).unwrap(), results, length, is_by_columns)
+    }
+
+    #[test]
+    fn a_sum_of_everything_gets_the_threadgroups_that_fill_its_target() {
+        assert_eq!((chunks("m1", 1, 1 << 26, false), chunks("h100", 1, 1 << 26, false)), (32, 1024));
+    }
+
+    #[test]
+    fn rows_that_fill_a_small_gpu_are_cut_only_for_a_large_one() {
+        assert_eq!((chunks("m1", 16, 1 << 20, false), chunks("h100", 16, 1 << 20, false)), (1, 64));
+    }
+
+    #[test]
+    fn a_reduction_that_is_quicker_than_a_dispatch_stays_whole() {
+        assert_eq!((chunks("h100", 1, 32768, false), chunks("h100", 1, 65536, false)), (1, 16));
+    }
+
+    #[test]
+    fn columns_share_threadgroups_and_so_need_more_results() {
+        assert_eq!((chunks("h100", 1024, 8192, false), chunks("h100", 1024, 8192, true)), (1, 128));
+    }
+
+    #[test]
+    fn a_chunk_divides_the_length_if_it_can_and_is_else_a_power_of_two() {
+        assert_eq!((round_chunk_length(3 << 16, 4), round_chunk_length(1_000_003, 32)), (3 << 14, 16384));
+    }
 }

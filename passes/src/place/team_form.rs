@@ -1,142 +1,183 @@
-//! Units as a kernel of teams: how large a team should be, and how long they would take.
+//! A kernel of teams: which sizes of team to try, where their tensors would lie, and how long they would take.
 
 use metalx_dialect::Value;
 
-use super::axes::Split;
-use super::cost::{Form, REREAD, Set, flops_per_point, overlapped, serial_points};
+use super::candidate::Candidate;
+use super::form::{Form, FormKind};
+use super::partition::Partition;
+use super::timing::{OpWork, ReductionWork, TeamsWork};
 use super::unit::Member;
-use crate::analysis::forms::SHORT_REDUCTION;
-use crate::analysis::{Reduction, is_control};
-use crate::target::machine::*;
+use crate::analysis::Reduction;
+use crate::target::Target;
+use crate::target::metal::{GROUP, MAX_TEAM, SIMD, TENSOR_BYTES, WIDE};
 use crate::util::{power_above, power_below};
 
-/// The threads that fill the GPU.
-const FULL: i64 = 1 << 16;
-/// What a team may hold of the values that every team repeats, which cannot go to device memory.
-const REPEATED_BYTES: i64 = 4096;
-/// What it costs, in bytes, to touch one element of a cache line whose others go to other teams.
-const SECTOR: f64 = 24.0;
+/// The points that a thread should have when there are threads enough: four wide loads, as in XLA's row reductions.
+const POINTS_PER_THREAD: i64 = 4 * WIDE;
+/// The most bytes of replicated tensors in one team. They cannot spill: the teams would race for one buffer.
+const MAX_REPLICATED_BYTES: i64 = 4096;
+/// The most by which teams that split cache lines between them multiply their traffic. The shared cache absorbs more.
+const MAX_SPLIT_LINE_WASTE: f64 = 8.0;
+/// The most by which lone threads that each walk their own row multiply their traffic.
+const MAX_LONE_THREAD_WASTE: f64 = 4.0;
 
-impl Set<'_> {
-    /// The points of an op that one team has.
-    fn points(&self, split: &Split, member: &Member) -> f64 {
-        member.body.points() / if split.op_axes.contains_key(&member.op) { split.instances() as f64 } else { 1.0 }
+/// One team's part of `member`.
+pub fn op_work(target: &Target, partition: &Partition, member: &Member) -> OpWork {
+    let reduction = Reduction::of(member.op).map(|reduction| ReductionWork {
+        length: reduction.length(),
+        elements: partition.elements_per_team(member.op.result(0)) as f64,
+        tensors: member.op.results().len() as f64,
+    });
+    OpWork {
+        points: points_per_team(partition, member),
+        instructions_per_point: member.instructions_per_point(target),
+        serial_points: member.serial_points(),
+        reduction,
     }
+}
 
-    fn has_control(&self) -> bool {
-        self.units.iter().any(|unit| is_control(unit.op))
+fn points_per_team(partition: &Partition, member: &Member) -> f64 {
+    let points = member.body.points();
+    if partition.divides(member.op) { points / partition.teams() as f64 } else { points }
+}
+
+/// The sizes of team that are worth comparing, in rising order. All are powers of two.
+pub fn team_sizes(candidate: &Candidate, partition: &Partition) -> Vec<i64> {
+    let points = candidate.members.iter().map(|member| points_per_team(partition, member) as i64).max().unwrap_or(1);
+    // With many teams, each thread should have its fill of points. With few, more threads cost nothing.
+    let for_throughput = power_below(points / POINTS_PER_THREAD).clamp(2, GROUP);
+    let to_fill_gpu = power_below(candidate.target.threads_to_fill() / partition.teams());
+    let largest = for_throughput.max(to_fill_gpu).min(MAX_TEAM);
+
+    let mut sizes = if largest >= SIMD && candidate.has_loop() {
+        // Every trip pays for the barriers again, so the size matters enough to try them all.
+        (SIMD.ilog2()..=largest.ilog2()).map(|bits| 1 << bits).collect()
+    } else if largest == for_throughput {
+        vec![largest]
+    } else if largest >= GROUP {
+        // The first two give threadgroups of the usual size, which can share a dispatch with other small kernels.
+        vec![SIMD, GROUP, largest]
+    } else {
+        vec![largest.min(power_above(points))]
+    };
+
+    // Teams within a SIMD group shuffle together. So that group must be full, and they must all take the same branches.
+    let can_share_simd_group = |size: i64| !candidate.has_control() && partition.teams() * size % SIMD == 0;
+    while sizes[0] < SIMD && !can_share_simd_group(sizes[0]) {
+        sizes[0] *= 2;
     }
+    // A thread for each problem never synchronises, so it is always possible.
+    sizes.insert(0, 1);
+    sizes.dedup();
+    sizes
+}
 
-    /// The sizes of team that are worth comparing. With many teams each thread should have about 16 points. With few,
-    /// latency decides, and a size matters enough to be searched for only if there is a loop.
-    pub fn team_sizes(&self, split: &Split) -> Vec<i64> {
-        let points = self.members.iter().map(|member| self.points(split, member) as i64).max().unwrap_or(1);
-        let for_throughput = power_below(points / 16).clamp(2, GROUP);
-        let most = for_throughput.max(power_below(FULL / split.instances())).min(MAX_TEAM);
-        let mut sizes = match most {
-            SIMD.. if self.has_loop() => (SIMD.ilog2()..=most.ilog2()).map(|bits| 1 << bits).collect(),
-            _ if most == for_throughput => vec![most],
-            // Teams of one SIMD group, and whole threadgroups, can share a dispatch with any others.
-            GROUP.. => vec![SIMD, GROUP, most],
-            _ => vec![most.min(power_above(points))],
-        };
-        // The teams of a SIMD group must all exist and all go the same way.
-        while sizes[0] < SIMD && (self.has_control() || split.instances() * sizes[0] % SIMD != 0) {
-            sizes[0] *= 2;
+/// The kernel with a team of `size` threads for each point of `partition`, unless its replicated tensors do not fit.
+pub fn team_form(candidate: &Candidate, partition: &Partition, size: i64) -> Option<Form> {
+    let (target, teams) = (candidate.target, Teams { candidate, partition, size });
+    let replicated_bytes = teams.replicated_bytes();
+    let wanted_bytes = (teams.intermediate_bytes() + replicated_bytes).max(1);
+    let group_threads = teams.group_threads(wanted_bytes);
+
+    // What one team can keep on the core. A tensor counts as fitting if it takes at most half, since an op has at
+    // least an operand beside its result.
+    let room = if size == 1 { target.private_bytes } else { TENSOR_BYTES / (group_threads / size) };
+    if replicated_bytes > MAX_REPLICATED_BYTES.min(room / 2) {
+        return None;
+    }
+    let spills = |tensor: Value| partition.bytes_per_team(tensor) > room / 2;
+
+    let (mut latency, mut instructions) = (0.0, 0.0);
+    for member in &candidate.members {
+        let work = op_work(target, partition, member);
+        latency += member.runs * work.latency(target, size);
+        instructions += member.runs * work.instructions_per_point * work.lane_steps(size) * partition.teams() as f64;
+    }
+    let work = TeamsWork {
+        teams: partition.teams(),
+        size,
+        group_threads,
+        team_bytes: if size == 1 { 0 } else { wanted_bytes.min(room) },
+        latency,
+        instructions,
+        bytes: candidate.traffic(spills, |member| teams.waste(member)) + teams.replicated_traffic(),
+        has_loop: candidate.has_loop(),
+    };
+    Some(Form {
+        kind: FormKind::Teams { size, partition: partition.clone() },
+        threads: group_threads,
+        bytes: candidate.traffic(spills, |_| 1.0),
+        nanos: work.nanos(target),
+    })
+}
+
+struct Teams<'a> {
+    candidate: &'a Candidate<'a>,
+    partition: &'a Partition,
+    size: i64,
+}
+
+impl Teams<'_> {
+    /// The bytes of the tensors of which every team has its own whole copy. Single elements are in registers.
+    fn replicated_bytes(&self) -> i64 {
+        if self.partition.teams() <= 1 {
+            return 0;
         }
-        sizes.insert(0, 1);
-        sizes.dedup();
-        sizes
+        let is_replicated = |tensor: &&Value| !self.partition.divides_tensor(**tensor) && tensor.ty().count() > 1;
+        self.candidate.inner.iter().filter(is_replicated).map(|tensor| tensor.ty().bytes()).sum()
     }
 
-    fn has_loop(&self) -> bool {
-        self.units.iter().any(|unit| unit.has_loop())
+    /// One team's bytes of the results that never leave the kernel. A scatter's result needs no memory of its own.
+    fn intermediate_bytes(&self) -> i64 {
+        let producers = self.candidate.members.iter().filter(|member| !member.is_scatter());
+        let results = producers.flat_map(|member| member.op.results());
+        let intermediates = results.filter(|result| !self.candidate.outputs.contains(result));
+        intermediates.map(|result| self.partition.bytes_per_team(result)).sum()
     }
 
-    /// The time from the start of an op to that of the next, in a team that has a core to itself.
-    pub fn latency(&self, split: &Split, member: &Member, size: i64) -> f64 {
-        let (points, each) = (self.points(split, member), flops_per_point(member));
-        let results = split.share(member.op.result(0)) as f64;
-        let lanes = match Reduction::of(member.op).map(Reduction::length) {
-            Some(..SHORT_REDUCTION) => 1.0,
-            Some(length) => (size as f64 / results).clamp(1.0, length as f64 / 2.0),
-            None => 0.0,
-        };
-        let threads = if lanes > 0.0 { (size as f64).min(results * lanes) } else { size as f64 };
-        let steps = (points / threads).ceil().max(serial_points(member.op));
-        let combining = lanes.max(1.0).log2() * SHUFFLE * member.op.results().len() as f64;
-        // A core issues for four SIMD groups at a time, and each of them pays for the op's own bookkeeping.
-        let crowding = (threads.min(points) / (8 * SIMD) as f64).max(1.0);
-        let phase = if size > 1 { PHASE * (0.5 + size as f64 / GROUP as f64 / 2.0) } else { 0.0 };
-        (steps * each * INSTRUCTION + combining) * crowding + phase + if lanes > SIMD as f64 { phase } else { 0.0 }
-    }
-
-    pub fn in_teams(&self, split: &Split, size: i64) -> Option<Form> {
-        let (instances, has_loop) = (split.instances(), self.has_loop());
-        let held = |value: &Value| split.share(*value) * value.element().bytes();
-        let is_repeated = |value: &&Value| instances > 1 && !split.value_axes.contains_key(value);
-        let repeated: i64 =
-            self.inner.iter().filter(is_repeated).filter(|value| value.ty().count() > 1).map(held).sum();
-        let kept =
-            self.members.iter().filter(|member| !member.op.is("metalx.scatter")).flat_map(|member| member.op.results());
-        let kept: Vec<i64> = kept.filter(|result| !self.outputs.contains(result)).map(|result| held(&result)).collect();
-        let wanted = (kept.iter().sum::<i64>() + repeated).max(1);
-
-        let threads = match size {
-            ..=SIMD if has_loop || size > 1 => {
-                let fitting = if size == 1 { GROUP } else { power_below(TENSOR_BYTES / wanted) * size };
-                let spread = if has_loop { power_below(instances * size / CORES as i64) } else { GROUP };
-                fitting.min(spread).clamp(SIMD, GROUP)
-            }
-            ..=SIMD => GROUP,
-            _ => size,
-        };
-        let room = if size == 1 { PRIVATE_BYTES } else { TENSOR_BYTES / (threads / size) };
-        if repeated > REPEATED_BYTES.min(room / 2) {
-            return None;
+    /// The threads of a threadgroup, if each team would like `wanted_bytes` of its memory.
+    fn group_threads(&self, wanted_bytes: i64) -> i64 {
+        // A barrier holds up a whole threadgroup, so a team of several SIMD groups must be one.
+        if self.size > SIMD {
+            return self.size;
         }
-        let spills = |tensor: Value| held(&tensor) > room / 2;
-        let waste = |member: &Member| {
-            let is_across =
-                member.body.main_axis().zip(split.op_axes.get(&member.op)).map(|(main, axes)| axes.contains(&main));
-            match (is_across, size) {
-                (Some(true), 2..) if self.points(split, member) > 4.0 => {
-                    (SECTOR / member.op.result(0).element().bytes() as f64).clamp(1.0, 8.0)
-                }
-                (Some(false), 1) => (self.points(split, member) / 16.0).clamp(1.0, 4.0),
-                _ => 1.0,
-            }
-        };
-        let is_shared = |member: &&&Member| instances > 1 && !split.op_axes.contains_key(&member.op);
-        let reads = self
-            .members
-            .iter()
-            .filter(is_shared)
-            .flat_map(|member| member.body.reads.iter().map(|read| member.body.bytes(read)));
-        let reread = reads.sum::<f64>() * (instances - 1) as f64 * REREAD;
-        let bytes = self.traffic(spills, waste) + reread;
-
-        let (mut serial, mut flops) = (0.0, 0.0);
-        for member in &self.members {
-            let (points, each) = (self.points(split, member), flops_per_point(member));
-            let steps = (points / size as f64).ceil().max(serial_points(member.op));
-            serial += member.runs * self.latency(split, member, size);
-            flops += member.runs * each * points.max(steps * size.min(SIMD) as f64) * instances as f64;
+        // Smaller teams are packed together, as far as two limits allow.
+        let mut threads = GROUP;
+        // 1. Their tensors must fit in the threadgroup's memory. Lone threads use private arrays instead.
+        if self.size > 1 {
+            threads = threads.min(power_below(TENSOR_BYTES / wanted_bytes) * self.size);
         }
-        let busy = ((instances * size) as f64 / threads as f64).clamp(1.0, CORES);
-        // Loads in flight, and so bandwidth, grow with the number of threads. A loop's mostly come from the cache.
-        let bandwidth =
-            BANDWIDTH.min(busy * CORE_BANDWIDTH).min((instances * size) as f64 / if has_loop { 4.0 } else { 10.0 });
-        let resident = (CORE_THREADS / size).min(if size == 1 { i64::MAX } else { CORE_MEMORY / wanted.min(room) });
-        let waves = (instances as f64 / (CORES * resident as f64)).max(1.0);
-        let nanos = overlapped([serial * waves, flops / (busy * CORE_FLOPS), bytes / bandwidth]);
-        Some(Form {
-            size: Some(size),
-            grid: None,
-            split: split.clone(),
-            threads,
-            bytes: self.traffic(spills, |_| 1.0),
-            nanos,
-        })
+        // 2. Teams that run a loop stay for long, so they should be spread over all cores.
+        if self.candidate.has_loop() {
+            threads = threads.min(power_below(self.partition.teams() * self.size / self.candidate.target.cores));
+        }
+        threads.max(SIMD)
+    }
+
+    /// The factor by which `member` fetches more than it uses, because neighbouring threads do not read neighbours.
+    fn waste(&self, member: &Member) -> f64 {
+        let (Some(contiguous), Some(divided)) = (member.body.main_axis(), self.partition.op_axes.get(&member.op))
+        else {
+            return 1.0;
+        };
+        let points = points_per_team(self.partition, member);
+        let neighbours_go_to_other_teams = divided.contains(&contiguous);
+        if neighbours_go_to_other_teams && self.size > 1 && points > WIDE as f64 {
+            // A team for each column: its threads take one element from each of many cache lines.
+            let element_bytes = member.op.result(0).element().bytes() as f64;
+            (self.candidate.target.scattered_access_bytes / element_bytes).clamp(1.0, MAX_SPLIT_LINE_WASTE)
+        } else if !neighbours_go_to_other_teams && self.size == 1 {
+            // A thread for each row: the longer the rows, the likelier that a line is evicted before it is used up.
+            (points / POINTS_PER_THREAD as f64).clamp(1.0, MAX_LONE_THREAD_WASTE)
+        } else {
+            1.0
+        }
+    }
+
+    /// The traffic of all teams but the first for the ops that each of them runs whole.
+    fn replicated_traffic(&self) -> f64 {
+        let replicated = self.candidate.members.iter().filter(|member| !self.partition.divides(member.op));
+        let reads = replicated.flat_map(|member| member.body.reads.iter().map(|read| member.body.bytes(read)));
+        reads.sum::<f64>() * (self.partition.teams() - 1) as f64 * self.candidate.target.reread_fraction
     }
 }

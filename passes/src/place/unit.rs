@@ -1,21 +1,19 @@
-//! A unit of placement: one op of a block, with all that is inside it.
+//! What is placed: one op of a block, with all that is inside it.
 
 use metalx_dialect::{Op, Value};
 
-use crate::analysis::{Body, consumed, expected_trips, inputs, is_loop_op, tensor_ops_of};
+use crate::analysis::forms::Collisions;
+use crate::analysis::{
+    Body, Loop, calls_host, consumed, expected_trips, inputs, is_control, is_loop_op, tensor_ops, tensor_ops_of,
+};
+use crate::target::Target;
 
-/// A loop-level op in a unit.
-pub struct Member {
-    pub op: Op,
-    pub body: Body,
-    /// How often it runs each time the unit does.
-    pub runs: f64,
-}
-
+/// An op of a block that goes into a kernel whole, or not at all: a loop-level op, or a loop or branch of them.
 pub struct Unit {
     pub op: Op,
     /// It and the tensor ops inside it.
     pub ops: Vec<Op>,
+    /// The loop-level ops among those.
     pub members: Vec<Member>,
     /// The tensors from outside that it uses.
     pub inputs: Vec<Value>,
@@ -23,29 +21,42 @@ pub struct Unit {
     pub consumed: Vec<Value>,
 }
 
+/// A loop-level op in a unit.
+pub struct Member {
+    pub op: Op,
+    pub body: Body,
+    /// How often it runs each time the unit does: the product of the trips of the loops around it.
+    pub runs: f64,
+}
+
 impl Unit {
+    /// Whether `op` does any work, unlike a constant or a terminator.
+    pub fn is_unit(op: Op) -> bool {
+        is_loop_op(op) || is_control(op) || op.is("metalx.host_call") || op.is("metalx.seed")
+    }
+
     pub fn new(op: Op) -> Unit {
         let ops = tensor_ops_of(op);
         let member = |&inner: &Op| {
-            let loops = inner.ancestors().take_while(|&around| around != op).chain([op]);
-            Member { op: inner, body: Body::of(inner), runs: loops.map(expected_trips).product() }
+            let around = inner.ancestors().take_while(|&around| around != op).chain([op]);
+            Member { op: inner, body: Body::of(inner), runs: around.map(expected_trips).product() }
         };
         let members = ops.iter().filter(|&&inner| is_loop_op(inner)).map(member).collect();
         let inputs = inputs(op).into_iter().filter(|input| input.ty().is_tensor()).collect();
         Unit { op, members, inputs, consumed: consumed(op), ops }
     }
 
-    /// Whether it must keep its order with others of which this holds.
+    /// Whether it has a side effect. Such units keep their order among themselves.
     pub fn has_effect(&self) -> bool {
-        self.ops.iter().any(|op| op.is("metalx.host_call"))
+        calls_host(self.op)
     }
 
     pub fn has_loop(&self) -> bool {
-        self.ops.iter().any(|op| matches!(op.name(), "scf.for" | "scf.while"))
+        self.ops.iter().any(|&op| Loop::of(op).is_some())
     }
 
-    /// The number of its scalar ops.
-    pub fn code(&self) -> usize {
+    /// The size of its code: the scalar ops of its members, and a store for each.
+    pub fn scalar_ops(&self) -> usize {
         self.members.iter().map(|member| member.body.size + 1).sum()
     }
 
@@ -56,10 +67,32 @@ impl Unit {
             Some("it calls the host")
         } else if self.ops.iter().any(|op| op.is("metalx.seed")) {
             Some("it needs a new seed each time")
-        } else if tests.flat_map(crate::analysis::tensor_ops).any(|op| matches!(op.name(), "scf.for" | "scf.while")) {
+        } else if tests.flat_map(tensor_ops).any(|op| Loop::of(op).is_some()) {
             Some("a loop in a loop's test could not be suspended")
         } else {
             None
         }
+    }
+}
+
+impl Member {
+    /// The instructions for one point of its domain: a store or a combination, its arithmetic, and its loads.
+    pub fn instructions_per_point(&self, target: &Target) -> f64 {
+        let loads: f64 = self.body.reads.iter().map(|read| read.trips).sum();
+        1.0 + self.body.flops + target.load_instructions * loads
+    }
+
+    /// The points that one thread must take in turn, however many threads there are: a scatter's colliding updates.
+    pub fn serial_points(&self) -> f64 {
+        if self.is_scatter() { Collisions::count(self.op) as f64 } else { 1.0 }
+    }
+
+    /// The elements of each of its results.
+    pub fn result_elements(&self) -> i64 {
+        self.op.result(0).ty().count()
+    }
+
+    pub fn is_scatter(&self) -> bool {
+        self.op.is("metalx.scatter")
     }
 }

@@ -5,7 +5,7 @@ pub mod metal;
 pub mod tiles;
 
 use metalx_dialect::{Attr, Error, Op, Result};
-pub use metalx_target::Target;
+pub use metalx_target::{MatrixInstruction, Target};
 
 /// The target of `module`. A pass reads it once, and hands it to whatever decides by it.
 pub fn of(module: Op) -> Result<Target> {

@@ -2,60 +2,82 @@
 //! else needs the scores.
 //!
 //! Where many queries share their keys they become one `metalx.attention`, which is tiled. Where few do, as in
-//! decoding, the keys are cut into [`stretches`].
+//! decoding, the keys are cut into chunks: see [`flash_decoding`].
+//!
+//! ```mlir
+//! %scores = metalx.contract tensor<512x512xf32> over [64] ... { yield %q[%i, %c], %k[%j, %c] }
+//! %weights = ... // the softmax of `%scores * 0.125` along `%j`
+//! %out = metalx.contract tensor<512x64xf32> over [512] ... { yield %weights[%i, %j], %v[%j, %d] }
+//! // becomes
+//! %out = metalx.attention tensor<512x64xf32> over [512, 64] channels [3] rows [0] columns [1] (%i, %d, %j, %c) {
+//!   %score = metalx.score %q[%i, %c], %k[%j, %c]
+//!   yield %score * 0.125, %v[%j, %d]
+//! }
+//! ```
 
+mod flash_decoding;
 mod pattern;
 mod softmax;
-mod stretches;
 
 use metalx_dialect::{Builder, Op, Pass, Result, Type, Value};
 
 use crate::analysis::forms::{is_small_in_loop, matrix_shape};
 use crate::analysis::{main_block, tensor_ops_where};
 use crate::rewrite::erase_dead;
+use crate::target::metal::FRAGMENT;
+use crate::target::{self, Target};
 use pattern::Attention;
 
 pub const PASS: Pass =
     Pass { name: "metalx-form-attention", summary: "Join two products and the softmax between them", run };
 
-/// The most ops between the two products.
+/// The most ops between the two products. It keeps the search linear.
 const MAX_OPS: usize = 64;
-/// The fewest queries that are worth a tile.
-const MIN_ROWS: i64 = 16;
-/// A threadgroup goes through all keys, so beyond so many keys there must be so many queries in all to fill the GPU.
-const LONG: (i64, i64) = (2048, 2048);
-/// The widest values: each further stretch of 128 computes the scores again.
+/// The fewest queries that are worth a tile: two fragments.
+const MIN_ROWS: i64 = 2 * FRAGMENT;
+/// The keys up to which the scores are joined however few threadgroups that leaves. Each goes through all the keys.
+const FEW_KEYS: i64 = 2048;
+/// The widest values: each further 128 columns compute the scores again.
 const MAX_COLUMNS: i64 = 256;
 
 fn run(module: Op) -> Result {
-    let block = main_block(module)?;
-    let outputs = tensor_ops_where(block, |op| is_candidate(op) && (is_tiled(op) || stretches::is_long(op)));
+    let (target, block) = (&target::of(module)?, main_block(module)?);
+    let outputs =
+        tensor_ops_where(block, |op| is_candidate(op) && (is_tiled(target, op) || flash_decoding::is_long(target, op)));
     if outputs.is_empty() {
         return Ok(());
     }
     erase_dead(block);
     for op in outputs.into_iter().filter(|op| !op.is_erased()) {
+        // Either factor of the second product may be the softmax.
         let Some(found) = (0..2).find_map(|weights| Attention::find(op, weights)) else { continue };
-        let joined = if found.count(&found.rows) < MIN_ROWS { stretches::build(&found) } else { tiled(&found) };
+        let joined = if found.count(&found.rows) < MIN_ROWS {
+            flash_decoding::build(target, &found)
+        } else {
+            tiled(target, &found)
+        };
         joined.inspect(|&joined| op.replace_with(&[joined]));
     }
     erase_dead(block);
     Ok(())
 }
 
+/// Whether `op` could be one of the two products. Both sum in `f32`.
 fn is_candidate(op: Op) -> bool {
     op.is("metalx.contract") && op.result(0).element().is_f32() && op.result(0).ty().count() > 0
 }
 
-fn is_tiled(op: Op) -> bool {
-    matrix_shape(op).is_some() && !is_small_in_loop(op)
+fn is_tiled(target: &Target, op: Op) -> bool {
+    matrix_shape(target, op).is_some() && !is_small_in_loop(target, op)
 }
 
 /// The `metalx.attention`, if one suits these sizes.
-fn tiled(found: &Attention) -> Option<Value> {
+fn tiled(target: &Target, found: &Attention) -> Option<Value> {
     let (b, output) = (&Builder::before(found.output), found.output);
-    let fills_gpu = found.length() <= LONG.0 || found.count(&found.query_axes()) >= LONG.1;
-    let are_matrices = is_tiled(output) && matrix_shape(found.scores).is_some();
+    // With many keys, the queries must make a tile for every fourth core. Else two products that fill the GPU are quicker.
+    let enough_queries = target.attention_queries * target.groups_for_every_core() / 4;
+    let fills_gpu = found.length() <= FEW_KEYS || found.count(&found.query_axes()) >= enough_queries;
+    let are_matrices = is_tiled(target, output) && matrix_shape(target, found.scores).is_some();
     if !are_matrices || !fills_gpu || found.count(&found.columns) > MAX_COLUMNS {
         return None;
     }

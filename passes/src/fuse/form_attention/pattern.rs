@@ -75,12 +75,14 @@ impl Inliner for Expander<'_> {
     }
 }
 
+/// Whether `expr` has no variables but the indices of `point`.
 fn is_in_terms_of(expr: &Expr, point: &[Expr]) -> bool {
     let mut holds = true;
     expr.for_each_var(&mut |var| holds &= point.contains(&var.into()));
     holds
 }
 
+/// A match of the pattern.
 pub struct Attention {
     /// The two products, and the ops from the first up to the second.
     pub scores: Op,
@@ -99,6 +101,9 @@ pub struct Attention {
 }
 
 impl Attention {
+    /// The match that ends in the product `output`, with its factor number `weights` as the softmax.
+    ///
+    /// Matching copies scalar code in order to compare it. That goes into a block which is then thrown away.
     pub fn find(output: Op, weights: usize) -> Option<Attention> {
         let (b, mut found) = (Builder::before(output), None);
         let trial = b.body(&output.domain(), |point| {
@@ -112,14 +117,18 @@ impl Attention {
     fn find_at(b: &Builder, output: Op, weights: usize, point: &[Expr]) -> Option<Attention> {
         let (shape, keys) = (output.result(0).shape(), output.ints("over"));
         let (key, columns) = (&point[shape.len()..], output.axes(SIDES[1 - weights]));
+        // 1. One factor is a softmax along the summed axes, which are the keys.
         let factors = Verbatim(b).body(output.body(0), point);
         let x = logit(b, factors[weights], key, &keys)?;
+
+        // 2. Its logits come from a product with a score for each query and key, which nothing else needs.
         let count = |axes: &[usize]| pick(&shape, axes).iter().product::<i64>();
         let (queries, length) = (count(&other_axes(shape.len(), &columns)), Reduction(output).length());
         let is_scores = |op: &Op| op.result(0).ty().count() == queries * length;
         let mut candidates = products_behind(x.operand(0)).into_iter().filter(is_scores);
         let (scores, between) = candidates.find_map(|scores| Some((scores, ops_between(scores, output)?)))?;
 
+        // 3. A logit depends on one score only, which it reads without a guard at an index that the point gives.
         let expander = Expander { b, between: &between, reads: RefCell::default(), score: None };
         expander.read(x.operand(0), &x.indices());
         let mut reads = expander.reads.take();
@@ -128,14 +137,16 @@ impl Attention {
         let is_plain = |(i, size): (&Expr, i64)| i.is_within(size) == Some(true) && is_in_terms_of(i, point);
         let is_plain = index.iter().zip(scores.result(0).shape()).all(is_plain);
 
-        // The query must not depend on the key. The rows are the axes on which neither key nor value depends.
+        // 4. One factor of the scores, the query, does not depend on the key.
+        //    The rows are the axes on which neither key nor value depends.
         let without = |side: usize| pick(&index, &other_axes(index.len(), &scores.axes(SIDES[side])));
         let query = (0..2).find(|&query| !mentions_any(&without(1 - query), key))?;
         let mut rows = output.axes(SIDES[weights]);
         rows.retain(|&axis| !mentions_any(&without(query), &point[axis..=axis]));
 
-        let is_value = |op: Op| op.is("metalx.read") && op.operand(0).op().is_some_and(|op| between.contains(&op));
-        let reads_between = output.walk().into_iter().filter(|&op| is_value(op)).count();
+        // 5. The other factor of the output, the value, does not depend on the scores.
+        let is_between = |op: Op| op.is("metalx.read") && op.operand(0).op().is_some_and(|op| between.contains(&op));
+        let reads_between = output.walk().into_iter().filter(|&op| is_between(op)).count();
         let (logits, point) = ((x.operand(0), x.indices()), point.to_vec());
         let is_plain = is_plain && logits.1.iter().all(|i| is_in_terms_of(i, &point));
         let found = Attention { scores, output, between, weights, query, rows, columns, index, logits, point };
@@ -157,6 +168,7 @@ impl Attention {
         Reduction(self.output).length()
     }
 
+    /// `index`, which is in terms of the point of the match, at another `point`.
     fn moved(&self, index: &[Expr], point: &[Expr]) -> Vec<Expr> {
         let mut rename = |var: Var| {
             let axis = self.point.iter().position(|old| old.as_var() == Some(var));

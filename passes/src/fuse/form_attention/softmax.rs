@@ -44,6 +44,7 @@ fn is_least(value: Value) -> bool {
     sources.any(|value| value.constant().and_then(Attr::as_float) == Some(f64::NEG_INFINITY))
 }
 
+/// Whether `index` depends on any of the variables `axes`.
 pub fn mentions_any(index: &[Expr], axes: &[Expr]) -> bool {
     axes.iter().filter_map(Expr::as_var).any(|var| index.iter().any(|i| i.mentions(var)))
 }

@@ -1,9 +1,9 @@
-//! Attention for a few queries against many keys.
+//! Flash-decoding: attention for a few queries against many keys.
 //!
 //! A team for each query would leave most of the GPU idle, and could not hold its scores. So the keys are cut into
-//! stretches, and each gets a softmax of its own: its greatest logit, its sum of weights, and its weighted values.
-//! Those ops are independent along the queries and the stretches, so they are placed in one kernel, which keeps the
-//! scores in threadgroup memory. What is left is small: scaling each stretch to the greatest logit of all, and summing.
+//! chunks, and each gets a softmax of its own: its greatest logit, its sum of weights, and its weighted values.
+//! Those ops are independent along the queries and the chunks, so they are placed in one kernel, which keeps the
+//! scores in threadgroup memory. What is left is small: scaling each chunk to the greatest logit of all, and summing.
 
 use metalx_dialect::index::{Expr, unflatten};
 use metalx_dialect::{Attr, Builder, Op, Type, Value};
@@ -12,43 +12,47 @@ use super::pattern::Attention;
 use crate::analysis::Reduction;
 use crate::rewrite::erase_dead;
 use crate::rewrite::floats::{FloatPredicate, compare_floats};
-use crate::target::machine::CORES;
+use crate::target::Target;
 use crate::util::{ceil_div, interleave, pick, power_below};
 
-/// The fewest keys that are worth a team, and the most whose scores one keeps.
-const KEYS: (i64, i64) = (128, 1024);
-/// The multiplications from which the values are worth sharing out among several teams.
-const LARGE: i64 = 1 << 18;
+/// The fewest keys that are worth a team.
+const MIN_KEYS: i64 = 128;
+/// The most keys whose scores, logits and weights one team keeps in threadgroup memory.
+const MAX_KEYS: i64 = 1024;
+/// Chunks pay once a single threadgroup would take the time of so many dispatches to read the values.
+const LONG_DISPATCHES: i64 = 8;
 
-/// Whether the second product has the keys, and the work, for more than one stretch.
-pub fn is_long(output: Op) -> bool {
-    let length = Reduction(output).length();
-    length > KEYS.1 || (length > KEYS.0 && length * output.result(0).ty().count() >= LARGE)
+/// Whether the second product has the keys, and the work, for more than one chunk.
+pub fn is_long(target: &Target, output: Op) -> bool {
+    let keys = Reduction(output).length();
+    let multiplications = keys * output.result(0).ty().count();
+    keys > MAX_KEYS || (keys > MIN_KEYS && multiplications >= LONG_DISPATCHES * target.one_group_values())
 }
 
-/// The output, unless one stretch would hold all keys. The place stage then gives each query a team as it is.
-pub fn build(found: &Attention) -> Option<Value> {
+/// The output, unless one chunk would hold all keys. The place stage then gives each query a team as it is.
+pub fn build(target: &Target, found: &Attention) -> Option<Value> {
     let (axes, length) = (found.query_axes(), found.length());
-    let keys = power_below(length * found.count(&axes) / CORES as i64).clamp(KEYS.0, KEYS.1);
+    // Chunks are as long as they can be while every core still gets a team.
+    let keys = power_below(length * found.count(&axes) / target.cores).clamp(MIN_KEYS, MAX_KEYS);
     let shape = found.output.result(0).shape();
     let teams = [pick(&shape, &axes), vec![ceil_div(length, keys)]].concat();
-    let this = Stretches { b: Builder::before(found.output), found, axes, shape, teams, keys };
-    (keys < length && is_long(found.output)).then(|| this.joined(this.apart()))
+    let this = Chunks { b: Builder::before(found.output), found, axes, shape, teams, keys };
+    (keys < length && is_long(target, found.output)).then(|| this.combined(this.partial()))
 }
 
-struct Stretches<'a> {
+struct Chunks<'a> {
     b: Builder,
     found: &'a Attention,
     /// The axes of the output that choose a query, and the output's shape.
     axes: Vec<usize>,
     shape: Vec<i64>,
-    /// The sizes of those axes, then the number of stretches.
+    /// The sizes of those axes, then the number of chunks.
     teams: Vec<i64>,
-    /// The keys of one stretch.
+    /// The keys of one chunk.
     keys: i64,
 }
 
-impl Stretches<'_> {
+impl Chunks<'_> {
     /// `inside` at the point of the output's domain for a team, its `nth` key and a column; `beyond` past the last key.
     fn at_key(
         &self,
@@ -57,8 +61,8 @@ impl Stretches<'_> {
         inside: impl FnOnce(&[Expr]) -> Vec<Value>,
         beyond: &[f64],
     ) -> Vec<Value> {
-        let (b, (stretch, query)) = (&self.b, team.split_last().expect("a team has a stretch"));
-        let key = stretch * self.keys + nth;
+        let (b, (chunk, query)) = (&self.b, team.split_last().expect("a team has a chunk"));
+        let key = chunk * self.keys + nth;
         let index = interleave(&[(&self.axes, query), (&self.found.columns, column)]);
         let point = [index, unflatten(&key, &self.found.output.ints("over"))].concat();
         let widened = || inside(&point).into_iter().map(|value| b.cast("arith.extf", value, Type::f32())).collect();
@@ -67,14 +71,14 @@ impl Stretches<'_> {
     }
 
     /// For each team: its greatest logit, the sum of its weights relative to that, and its weighted values.
-    fn apart(&self) -> [Value; 3] {
+    fn partial(&self) -> [Value; 3] {
         let (b, found, rank) = (&self.b, self.found, self.teams.len());
         let by_key = [&self.teams[..], &[self.keys]].concat();
         let scores = self.contract(&by_key, &found.scores.ints("over"), |index, channel| {
             let factors = |point: &[Expr]| found.query_and_key(b, point, channel).to_vec();
             self.at_key([&index[..rank], &[]], &index[rank], factors, &[0.0; 2])
         });
-        // In a kernel with what makes the queries, it could no longer be divided by stretches.
+        // In a kernel with what makes the queries, it could no longer be divided by chunks.
         scores.op().expect("a contract").set_attr("opens", Attr::unit());
         let logits = b.map(&by_key, |index| {
             let logit = |point: &[Expr]| vec![found.logit(b, point, b.read(scores, index))];
@@ -82,7 +86,7 @@ impl Stretches<'_> {
         });
         let greatest = self.greatest(logits);
         let weights = b.map(&by_key, |index| {
-            // A stretch that is masked entirely weighs nothing.
+            // A chunk that is masked entirely weighs nothing.
             let top = b.read(greatest, &index[..rank]);
             let is_masked = compare_floats(b, FloatPredicate::Equal, top, b.float(Type::f32(), f64::NEG_INFINITY));
             self.relative(b.read(logits, index), b.select(is_masked, b.zero(Type::f32()), top))
@@ -97,17 +101,20 @@ impl Stretches<'_> {
         [greatest, total, values]
     }
 
-    fn joined(&self, [tops, totals, values]: [Value; 3]) -> Value {
+    /// The output. A chunk whose greatest logit is `top` counts `exp(top - greatest)` times, in both the values and the
+    /// sum of the weights.
+    fn combined(&self, [tops, totals, values]: [Value; 3]) -> Value {
         let (b, rank, greatest) = (&self.b, self.axes.len(), self.greatest(tops));
         let scale = |team: &[Expr]| self.relative(b.read(tops, team), b.read(greatest, &team[..rank]));
         let total = self.sum(b.map(&self.teams, |team| b.apply("arith.mulf", &[scale(team), b.read(totals, team)])));
-        let shares = b.map(&self.teams, |team| b.apply("arith.divf", &[scale(team), b.read(total, &team[..rank])]));
-        self.contract(&self.shape, &self.teams[rank..], |index, stretch| {
-            let team = [&pick(index, &self.axes), stretch].concat();
-            vec![b.read(shares, &team), b.read(values, &[team, pick(index, &self.found.columns)].concat())]
+        let factors = b.map(&self.teams, |team| b.apply("arith.divf", &[scale(team), b.read(total, &team[..rank])]));
+        self.contract(&self.shape, &self.teams[rank..], |index, chunk| {
+            let team = [&pick(index, &self.axes), chunk].concat();
+            vec![b.read(factors, &team), b.read(values, &[team, pick(index, &self.found.columns)].concat())]
         })
     }
 
+    /// `exp(logit - level)`.
     fn relative(&self, logit: Value, level: Value) -> Value {
         self.b.apply("math.exp", &[self.b.apply("arith.subf", &[logit, level])])
     }
