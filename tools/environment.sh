@@ -1,7 +1,8 @@
 # Sourced by the other scripts: finds LLVM, Cargo and the Python environment, and moves to the project's root.
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
-if [[ -z ${MLIR_SYS_220_PREFIX:-} ]]; then
+if [[ -z ${MLIR_SYS_220_PREFIX:-} ]] && ! MLIR_SYS_220_PREFIX=$(.cargo/llvm/bin/llvm-config --prefix 2>/dev/null); then
+  # Where setup.sh will install it.
   if [[ $(uname) == Darwin ]]; then
     MLIR_SYS_220_PREFIX=$(brew --prefix)/opt/llvm@22
   else
@@ -21,6 +22,12 @@ if [[ $(uname) == Darwin ]]; then
   plugin=$built/libmetalx.dylib
   export LIBRARY_PATH=$(brew --prefix)/lib${LIBRARY_PATH:+:$LIBRARY_PATH} # LLVM's libraries need Homebrew's zstd.
 fi
+
+# Shows a command, and runs it.
+step() {
+  printf '\n$ %s\n' "$*"
+  "$@"
+}
 
 # Finds a conda client, or fails.
 find_conda() {

@@ -3,11 +3,6 @@
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 
-step() {
-  printf '\n$ %s\n' "$*"
-  "$@"
-}
-
 tools/setup.sh
 step cargo build "${cargo_flags[@]}"
 step mlir-opt --load-pass-plugin="$plugin" --stablehlo-to-metal examples/softmax.mlir -o "$built/softmax.mlir"

@@ -1,5 +1,9 @@
 #!/usr/bin/env bash
-# Installs what is missing: LLVM and MLIR 22, and Rust. With --tests, also the Python packages of the tests, in .venv.
+# Installs what is missing: LLVM and MLIR 22, and Rust.
+#
+#   --python FOLDER   also makes an environment there, with a Python that is new enough for JAX
+#   --tests           also installs the Python packages of the tests, in .venv
+#
 # It knows Debian 12 and macOS with Homebrew. The Homebrew branch is untried.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
@@ -38,20 +42,22 @@ install_rust() {
 
 # JAX needs Python 3.12, and Debian 12 has 3.11.
 create_venv() {
-  local python
+  local python folder=$1
+  [[ ! -x $folder/bin/pip ]] || return 0
   for python in python3.12 python3.13 python3.14 python3; do
     if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null; then
-      "$python" -m venv .venv
+      "$python" -m venv "$folder"
       return
     fi
   done
   if find_conda >/dev/null; then
-    from_conda_forge "$PWD/.venv/python" python=3.12
-    .venv/python/bin/python -m venv .venv
+    mkdir -p "$folder"
+    from_conda_forge "$(cd "$folder" && pwd)/python" python=3.12
+    "$folder/python/bin/python" -m venv "$folder"
   else
-    python3 -m venv .venv/uv
-    .venv/uv/bin/pip install --quiet uv
-    .venv/uv/bin/uv venv --quiet --allow-existing --seed --python 3.12 .venv
+    python3 -m venv "$folder/uv"
+    "$folder/uv/bin/pip" install --quiet uv
+    "$folder/uv/bin/uv" venv --quiet --allow-existing --seed --python 3.12 "$folder"
   fi
 }
 
@@ -65,8 +71,10 @@ elif [[ ! -x $MLIR_SYS_220_PREFIX/bin/mlir-tblgen ]]; then
 fi
 install_rust
 
-if [[ ${1:-} == --tests ]] && ! cmp -s test/requirements.txt .venv/requirements.txt; then
-  [[ -x .venv/bin/pip ]] || create_venv
+if [[ ${1:-} == --python ]]; then
+  create_venv "${2:?say where to make the environment}"
+elif [[ ${1:-} == --tests ]] && ! cmp -s test/requirements.txt .venv/requirements.txt; then
+  create_venv .venv
   .venv/bin/pip install --quiet --disable-pip-version-check --requirement test/requirements.txt
   cp test/requirements.txt .venv/
 fi

@@ -19,7 +19,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-15, macos-26]
+        # xcode-27 is GitHub's label for macOS 27.
+        os: [macos-15, macos-26, xcode-27]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     env:
@@ -31,12 +32,11 @@ jobs:
         id: build
         run: |
           tools/setup.sh --tests
-          source tools/environment.sh
+          # With no script around it, as a user would.
           cargo build --locked --workspace --release
+          source tools/environment.sh
           echo "$PATH" | tr : '\n' | head -2 >>"$GITHUB_PATH"
-          for name in MLIR_SYS_220_PREFIX TABLEGEN_220_PREFIX LIBCLANG_PATH LIBRARY_PATH; do
-            echo "$name=${!name}" >>"$GITHUB_ENV"
-          done
+          echo "MLIR_SYS_220_PREFIX=$MLIR_SYS_220_PREFIX" >>"$GITHUB_ENV"
       - name: Doctor
         run: target/release/metalx doctor --bench
       - name: Doctor under Metal's API validation
