@@ -113,7 +113,7 @@ impl Check {
             }
             bar.inc(1);
             if !io::stderr().is_terminal() && logged.elapsed() > LOG_INTERVAL {
-                eprintln!("{} of {total} files", bar.position());
+                files::note(format!("{} of {total} files", bar.position()));
                 logged = Instant::now();
             }
         }

@@ -1,5 +1,6 @@
 //! Files, where `-` is standard input or output.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
@@ -15,6 +16,11 @@ pub fn is_standard(path: &Path) -> bool {
 /// What messages call an input.
 pub fn name(path: &Path) -> String {
     if is_standard(path) { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere left to say so.
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// Reads a program.

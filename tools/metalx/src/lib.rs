@@ -1,6 +1,8 @@
 //! The `metalx` command, as a library so that the Python package can hold it beside the PJRT plugin.
 
 #![forbid(unsafe_code)]
+// These macros panic when their stream is full or closed.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod arrays;
 mod bench;
@@ -63,7 +65,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     let reader_left = error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
     if !reader_left && !error.is::<check::SomeFailed>() {
-        eprintln!("{}", describe(&error));
+        files::note(describe(&error));
     }
     ExitCode::FAILURE
 }

@@ -34,7 +34,8 @@ impl Source {
         let mut compiler = Compiler { name: &name, entry: self.entry.as_deref(), ..Compiler::default() };
         compiler.tiles = self.tiles.as_deref();
         if self.time_passes {
-            compiler.observer = Some(&|pass, time| eprintln!("{:>10.3} ms  {pass}", time.as_secs_f64() * 1e3));
+            compiler.observer =
+                Some(&|pass, time| files::note(format!("{:>10.3} ms  {pass}", time.as_secs_f64() * 1e3)));
         }
         work(compiler, &files::read_source(&self.program)?)
     }

@@ -40,7 +40,7 @@ impl Run {
         let download = |buffer: &Buffer| Ok(Array { ty: buffer.ty().clone(), data: buffer.to_vec()? });
         let results = output.results.iter().map(download).collect::<Result<Vec<_>>>()?;
         match &self.out {
-            Some(path) if path.extension().is_some_and(|extension| extension == "npy") => {
+            Some(path) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) => {
                 files::write(path, &arrays::to_npy(&results)?)?;
             }
             Some(path) => files::write(path, &arrays::to_npz(&results)?)?,
@@ -55,7 +55,7 @@ impl Run {
             let line = serde_json::json!({
                 "dispatches": stats.dispatches, "readbacks": stats.readbacks, "scratch_bytes": stats.scratch_bytes,
             });
-            eprintln!("{line}");
+            writeln!(io::stderr(), "{line}")?;
         }
         Ok(())
     }

@@ -62,7 +62,7 @@ impl Report {
     }
 }
 
-/// A runtime that is opened again when its device has failed, so that one failure does not hide the other results.
+/// A runtime that is opened again after a failure of its device, which may be lost, so that one failure does not hide the other results.
 struct Patient<'a> {
     open: &'a dyn Fn() -> Result<Runtime>,
     runtime: Runtime,
