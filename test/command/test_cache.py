@@ -35,6 +35,13 @@ def test_a_killed_process_leaves_nothing_that_is_used(cache, draft):
     assert subprocess.run(RUN, capture_output=True, check=True).stdout
 
 
+def test_a_damaged_entry_is_rebuilt(cache):
+    first = subprocess.run(RUN, capture_output=True, check=True).stdout
+    (entry,) = cache.glob("*/*.so")
+    entry.write_bytes(entry.read_bytes()[:7000])
+    assert subprocess.run(RUN, capture_output=True, check=True).stdout == first
+
+
 def test_an_unusable_cache_is_named(cache):
     cache.write_text("a file")
     done = subprocess.run(RUN, capture_output=True, check=False)

@@ -23,7 +23,7 @@ pub enum MetalxStatus {
     CompileFailed = 4,
     /// The device has no room. Freeing buffers may help.
     OutOfMemory = 5,
-    /// Queued work failed. The runtime is of no further use; open another.
+    /// Queued work failed. Buffers that did not depend on it are intact, and the call can be tried again.
     DeviceFailed = 6,
     /// The program calls its host, which this API does not offer.
     HostCallFailed = 7,

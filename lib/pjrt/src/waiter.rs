@@ -12,7 +12,11 @@ type Action = Box<dyn FnOnce(Result<()>) + Send>;
 type Request = (Event, Action);
 
 /// Dropping it waits for the actions that are left.
-pub struct Waiter(Option<(Sender<Request>, JoinHandle<()>)>);
+pub struct Waiter {
+    thread: Option<(Sender<Request>, JoinHandle<()>)>,
+    /// The process that has the thread. A forked child does not.
+    process: u32,
+}
 
 impl Waiter {
     pub fn start() -> Result<Waiter> {
@@ -20,7 +24,7 @@ impl Waiter {
         let thread = std::thread::Builder::new().name("metalx-waiter".into()).spawn(move || serve(&receiver));
         let thread =
             thread.map_err(|cause| Error::new(Code::Unavailable, format!("cannot start a thread: {cause}")))?;
-        Ok(Waiter(Some((sender, thread))))
+        Ok(Waiter { thread: Some((sender, thread)), process: std::process::id() })
     }
 
     /// Calls `action` with the outcome of `event`: here and now if that is known, and otherwise on the thread.
@@ -28,14 +32,17 @@ impl Waiter {
         if event.is_ready() {
             return action(event.wait().map_err(Error::from));
         }
-        let (sender, _) = self.0.as_ref().expect("only dropping takes the thread");
+        let (sender, _) = self.thread.as_ref().expect("only dropping takes the thread");
         sender.send((event, Box::new(action))).expect("the thread runs for as long as it has a sender");
     }
 }
 
 impl Drop for Waiter {
     fn drop(&mut self) {
-        if let Some((sender, thread)) = self.0.take() {
+        if self.process != std::process::id() {
+            return std::mem::forget(self.thread.take());
+        }
+        if let Some((sender, thread)) = self.thread.take() {
             drop(sender);
             // An action may itself let go of the client.
             if thread.thread().id() != std::thread::current().id() {

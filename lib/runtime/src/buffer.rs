@@ -7,7 +7,7 @@ use std::sync::Arc;
 use metalx_program::{Element, TensorType};
 
 use crate::pool::Block;
-use crate::queue::{Queue, Ticket};
+use crate::queue::{Lineage, Queue};
 use crate::{Error, Result};
 
 /// A dense, row-major tensor on a device, whose value may still be on its way.
@@ -18,36 +18,36 @@ use crate::{Error, Result};
 pub struct Buffer {
     pub(crate) ty: Arc<TensorType>,
     pub(crate) block: Arc<Block>,
-    pub(crate) ready: Ticket,
+    pub(crate) lineage: Lineage,
 }
 
 /// A point in the queue. It holds no buffer, so keeping it does not prevent donation.
 #[derive(Clone)]
 pub struct Event {
     pub(crate) queue: Arc<Queue>,
-    pub(crate) ticket: Ticket,
+    pub(crate) lineage: Lineage,
 }
 
 impl Event {
     /// Whether [`Event::wait`] would return at once, with success or failure.
     pub fn is_ready(&self) -> bool {
-        self.queue.poll(self.ticket)
+        self.queue.poll(self.position())
     }
 
-    /// Blocks until the work before this point has finished.
+    /// Blocks until the work before this point has ended. It fails if work that led to this point did.
     pub fn wait(&self) -> Result<()> {
-        self.queue.wait(self.ticket)
+        self.queue.wait(self.lineage)
     }
 
     /// Its place in the queue: no event is ready before one with a smaller position.
     pub fn position(&self) -> u64 {
-        self.ticket
+        self.lineage.last()
     }
 
     /// Blocks for at most one batch of work. Returns the outcome of [`Event::wait`] if that is then known.
     pub fn wait_one_batch(&self) -> Option<Result<()>> {
-        let outcome = self.queue.wait(self.ticket.min(self.queue.oldest_unfinished()));
-        (outcome.is_err() || self.queue.has_finished(self.ticket)).then_some(outcome)
+        let reached = self.queue.reach(self.position().min(self.queue.oldest_unfinished()));
+        (reached.is_err() || self.queue.has_ended(self.position())).then(|| self.wait())
     }
 }
 
@@ -64,17 +64,17 @@ impl Buffer {
 
     /// The point at which its value is complete.
     pub fn event(&self) -> Event {
-        Event { queue: self.block.pool.queue.clone(), ticket: self.ready }
+        Event { queue: self.block.pool.queue.clone(), lineage: self.lineage }
     }
 
     /// Whether [`Buffer::wait`] would return at once, with success or failure.
     pub fn is_ready(&self) -> bool {
-        self.block.pool.queue.poll(self.ready)
+        self.block.pool.queue.poll(self.lineage.last())
     }
 
     /// Blocks until its value is complete.
     pub fn wait(&self) -> Result<()> {
-        self.block.pool.queue.wait(self.ready)
+        self.block.pool.queue.wait(self.lineage)
     }
 
     /// Waits for its value and copies it into `data`, which has exactly its size.

@@ -1,14 +1,16 @@
 //! Compiled kernels on disk, named by a hash of everything that went into them.
 //!
-//! An entry appears by a rename, so concurrent and killed processes never leave a partial one under its name. Its
-//! modification time is that of its last use, and a process that adds an entry removes those that nobody uses.
+//! An entry appears by a rename, so concurrent and killed processes never leave a partial one under its name. A
+//! full disk or a power cut still can, so each has a seal: an empty file that is named after it and a hash of its
+//! contents. An entry's modification time is that of its last use, and a process that adds an entry removes those that
+//! nobody uses.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::{Error, Result, devices};
 
@@ -49,12 +51,14 @@ impl Cache {
         &self.folder
     }
 
-    /// The path of an entry. If it is missing, `make` first writes it at the path that it is given.
+    /// The path of an entry. If it is missing or damaged, `make` first writes it at the path that it is given.
     pub fn entry(&self, name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let path = self.folder.join(name);
-        if path.exists() {
+        if let Ok(seal) = self.seal(name, &path)
+            && seal.exists()
+        {
             // A cache that is read-only still serves.
-            let _ = touch(&path);
+            let _ = (touch(&path), touch(&seal));
             return Ok(path);
         }
         fs::create_dir_all(&self.folder).map_err(|cause| unusable(&self.folder, cause))?;
@@ -62,10 +66,16 @@ impl Cache {
         let workspace = tempfile::tempdir_in(&self.folder).map_err(|cause| unusable(&self.folder, cause))?;
         let draft = workspace.path().join(name);
         make(&draft)?;
+        write(&self.seal(name, &draft).map_err(|cause| unusable(&draft, cause))?, "")?;
         fs::rename(&draft, &path).map_err(|cause| unusable(&path, cause))?;
         // Nor is a failure to prune a reason not to run.
         let _ = prune(&self.root);
         Ok(path)
+    }
+
+    /// Where the seal lies that vouches for the contents of `file` as an entry.
+    fn seal(&self, name: &str, file: &Path) -> io::Result<PathBuf> {
+        Ok(self.folder.join(format!("{name}.{:032x}", xxh3_128(&fs::read(file)?))))
     }
 }
 

@@ -14,6 +14,7 @@ pub const SIMD_WIDTH: u32 = 32;
 /// Something that runs MSL kernels, in the order in which it is given them.
 ///
 /// The runtime never calls [`Device::dispatch`], [`Device::submit`] or [`Device::time`] from two threads at once.
+/// After an error from either of the first two it gives the device up. After one from a [`Fence`] it goes on.
 pub trait Device: Send + Sync {
     /// Its name and limits.
     fn info(&self) -> &DeviceInfo;
@@ -36,6 +37,11 @@ pub trait Device: Send + Sync {
         self.dispatch(launch)?;
         self.submit()?.wait()?;
         Ok(start.elapsed())
+    }
+
+    /// How many times slower than the compiler's estimates a program is assumed to be, until it has been measured.
+    fn expected_slowdown(&self) -> f64 {
+        1.0
     }
 
     /// Says that queued work is the last to need what `memory` now holds. A checking device poisons it.
@@ -71,6 +77,10 @@ pub trait Fence: Send + Sync {
     fn is_done(&self) -> bool;
     /// Blocks until the batch has ended, and says whether it succeeded.
     fn wait(&self) -> Result<()>;
+    /// The time that the device spent on a batch that has ended, if it knows.
+    fn elapsed(&self) -> Option<Duration> {
+        None
+    }
 }
 
 /// A compiled kernel.

@@ -5,10 +5,10 @@ use metalx_program::InvalidProgram;
 /// The result of a call to the runtime.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure. Only [`Error::Device`] outlasts the call that met it.
+/// A failure. Only [`Error::Device`] can outlast the call that met it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
-    /// The device does not exist here, or cannot be opened.
+    /// The device does not exist here, cannot be opened, or belongs to the process that this one was forked from.
     #[error("{0}")]
     Unavailable(String),
     /// The program breaks a rule of its format.
@@ -23,7 +23,8 @@ pub enum Error {
     /// The device has no room.
     #[error("out of memory: {0}")]
     OutOfMemory(String),
-    /// Queued work failed. Nothing queued after it can be trusted, so every later use of the runtime fails too.
+    /// Queued work failed, and what depended on it has no value. Other buffers are intact, and the runtime goes on
+    /// unless the device refuses further work.
     #[error("the device failed: {0}")]
     Device(String),
     /// A call to the host failed, or had no handler.

@@ -9,7 +9,8 @@ use metalx_program::{Allocation, Call, Program, TensorType};
 use crate::device::Pipeline;
 use crate::executor::Executor;
 use crate::pool::Block;
-use crate::{Buffer, Error, Event, Result, Runtime};
+use crate::queue::{Job, Pace};
+use crate::{Buffer, Error, Event, Result, Runtime, scratch};
 
 /// A program that is ready to run, any number of times and from any number of threads.
 pub struct Executable {
@@ -20,6 +21,7 @@ pub struct Executable {
     constants: Vec<Arc<Block>>,
     result_types: Vec<Arc<TensorType>>,
     scratch_bytes: u64,
+    pace: Arc<Pace>,
 }
 
 /// Answers a [`Call`]: given the bytes of its operands, returns those of its results, or a message.
@@ -33,6 +35,7 @@ pub struct RunOptions<'a> {
     /// Answers the program's calls to the host. Without it they fail.
     pub host: Option<&'a mut HostHandler<'a>>,
     /// Polled in loops, some tens of times a second. If it returns true, the run ends with [`Error::Interrupted`].
+    /// A loop then keeps only about a tenth of a second of work queued, so that little is left to wait for.
     pub interrupt: Option<&'a dyn Fn() -> bool>,
     /// Runs each dispatch alone, and fills [`Stats::kernels`].
     pub time_kernels: bool,
@@ -73,6 +76,7 @@ pub struct KernelTime {
 impl Executable {
     pub(crate) fn new(runtime: Runtime, program: Arc<Program>) -> Result<Executable> {
         program.validate()?;
+        let program = scratch::split(&program, runtime.pool().largest()).map_or(program, Arc::new);
         for allocation in 0..program.allocations.len() {
             runtime.pool().check_size(program.allocation_bytes(allocation))?;
         }
@@ -89,10 +93,11 @@ impl Executable {
             }
         }
         let result_types = program.results.iter().map(|result| Arc::new(result.ty.clone())).collect();
-        Ok(Executable { runtime, program, pipelines, constants, result_types, scratch_bytes })
+        let pace = runtime.new_pace();
+        Ok(Executable { runtime, program, pipelines, constants, result_types, scratch_bytes, pace })
     }
 
-    /// The program.
+    /// The program. Scratch that is too large for one of the device's buffers is several allocations in it.
     pub fn program(&self) -> &Program {
         &self.program
     }
@@ -113,21 +118,21 @@ impl Executable {
     pub fn run_with(&self, arguments: Vec<Buffer>, options: RunOptions) -> Result<Output> {
         self.check_arguments(&arguments)?;
         let queue = self.runtime.queue();
-        queue.healthy()?;
+        let mut job = queue.job(arguments.iter().map(|buffer| buffer.lineage), self.pace.clone())?;
 
         let mut stats = Stats { scratch_bytes: self.scratch_bytes, ..Stats::default() };
-        let blocks = self.allocate(arguments, &mut stats)?;
-        let mut executor = Executor::new(self, &blocks, options, stats);
+        let blocks = self.allocate(arguments, &mut stats, &mut job)?;
+        let mut executor = Executor::new(self, &blocks, options, stats, job);
         let outcome = executor.run(&self.program.steps);
-        let flushed = queue.flush();
+        let flushed = queue.flush(executor.job.lineage);
         outcome?;
-        let ready = flushed?;
+        let lineage = flushed?;
 
         let results = self.program.results.iter().zip(&self.result_types);
         let results =
-            results.map(|(result, ty)| Buffer { ty: ty.clone(), block: executor.block(result.view).clone(), ready });
+            results.map(|(result, ty)| Buffer { ty: ty.clone(), block: executor.block(result.view).clone(), lineage });
         let results = results.collect();
-        Ok(Output { results, done: Event { queue: queue.clone(), ticket: ready }, stats: executor.stats })
+        Ok(Output { results, done: Event { queue: queue.clone(), lineage }, stats: executor.stats })
     }
 
     /// Checks what a run would check, for a caller that has to know before it gives up its buffers.
@@ -149,10 +154,10 @@ impl Executable {
     }
 
     /// The memory of each of the program's allocations, for one run.
-    fn allocate(&self, mut arguments: Vec<Buffer>, stats: &mut Stats) -> Result<Vec<Arc<Block>>> {
+    fn allocate(&self, mut arguments: Vec<Buffer>, stats: &mut Stats, job: &mut Job) -> Result<Vec<Arc<Block>>> {
         for (buffer, argument) in arguments.iter_mut().zip(&self.program.arguments) {
             if argument.donated && Arc::get_mut(&mut buffer.block).is_none() {
-                buffer.block = self.runtime.copy_block(&buffer.block, argument.ty.bytes())?;
+                buffer.block = self.runtime.copy_block(&buffer.block, argument.ty.bytes(), job)?;
                 stats.dispatches += 1;
             }
         }

@@ -9,6 +9,7 @@ use crate::buffer::without_spare_bits;
 use crate::builtin::Builtin;
 use crate::device::{Binding, Launch};
 use crate::pool::Block;
+use crate::queue::Job;
 use crate::{Error, Executable, KernelTime, Result, RunOptions, Stats};
 
 /// The fewest and the most iterations that a guarded loop queues before it reads its guard.
@@ -30,6 +31,7 @@ pub struct Executor<'a, 'o> {
     bindings: Vec<Binding<'a>>,
     words: Vec<u32>,
     pub stats: Stats,
+    pub job: Job,
 }
 
 impl<'a, 'o> Executor<'a, 'o> {
@@ -38,6 +40,7 @@ impl<'a, 'o> Executor<'a, 'o> {
         blocks: &'a [Arc<Block>],
         options: RunOptions<'o>,
         mut stats: Stats,
+        job: Job,
     ) -> Self {
         if options.time_kernels {
             stats.kernels = vec![KernelTime::default(); executable.program.kernels.len()];
@@ -52,6 +55,7 @@ impl<'a, 'o> Executor<'a, 'o> {
             bindings: Vec::new(),
             words: Vec::new(),
             stats,
+            job,
         }
     }
 
@@ -115,17 +119,18 @@ impl<'a, 'o> Executor<'a, 'o> {
         };
         self.stats.dispatches += 1;
         if !self.options.time_kernels {
-            return runtime.queue().dispatch(&launch);
+            return runtime.queue().dispatch(&launch, &mut self.job);
         }
         let time = &mut self.stats.kernels[dispatch.kernel];
-        time.total += runtime.queue().time(&launch)?;
+        time.total += runtime.queue().time(&launch, &self.job)?;
         time.dispatches += 1;
         Ok(())
     }
 
     fn dispatch_builtin<const N: usize>(&mut self, which: Builtin, views: [ViewId; N]) -> Result<()> {
         self.stats.dispatches += 1;
-        self.executable.runtime.dispatch_builtin(which, 1, &views.map(|view| self.binding(view)), &[])
+        let buffers = views.map(|view| self.binding(view));
+        self.executable.runtime.dispatch_builtin(which, 1, &buffers, &[], &mut self.job)
     }
 
     fn iterate(&mut self, iteration: u32, body: &[Step]) -> Result<()> {
@@ -219,9 +224,11 @@ impl<'a, 'o> Executor<'a, 'o> {
         Ok(())
     }
 
+    /// Waits for other runs' work too, which may still use memory that the host is about to write.
     fn synchronize(&mut self) -> Result<()> {
         self.stats.readbacks += 1;
-        self.executable.runtime.synchronize()
+        let queue = self.executable.runtime.queue();
+        queue.wait(queue.flush(self.job.lineage)?)
     }
 
     fn read(&self, view: ViewId, data: &mut [u8]) -> Result<()> {
@@ -238,6 +245,7 @@ impl<'a, 'o> Executor<'a, 'o> {
 
     fn poll_interrupt(&mut self) -> Result<()> {
         let Some(interrupted) = self.options.interrupt else { return Ok(()) };
+        self.executable.runtime.queue().shorten_lead()?;
         let now = Instant::now();
         if now - *self.last_poll.get_or_insert(now) >= INTERRUPT_PERIOD {
             self.last_poll = Some(now);

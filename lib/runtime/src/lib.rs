@@ -26,11 +26,13 @@ pub mod devices;
 mod error;
 mod executable;
 mod executor;
+mod fork;
 mod msl;
 mod pool;
 pub mod probes;
 mod queue;
 mod runtime;
+mod scratch;
 
 pub use buffer::{Buffer, Event};
 pub use device::DeviceInfo;

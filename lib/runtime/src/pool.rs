@@ -123,7 +123,7 @@ impl Pool {
         let oldest = self.state.lock().idle(class).front().map(|&(_, ticket)| ticket);
         let worth_reusing = oldest.is_some_and(|ticket| bytes > EAGER_UPLOAD_BYTES || self.queue.poll(ticket));
         if worth_reusing && let Some((block, ticket)) = self.reuse(class, VecDeque::pop_front) {
-            self.queue.wait(ticket)?;
+            self.queue.reach(ticket)?;
             return Ok(block);
         }
         self.allocate(class)
@@ -131,20 +131,23 @@ impl Pool {
 
     /// Gives every idle buffer back to the device.
     pub fn trim(&self) -> Result<()> {
+        self.queue.owner.require()?;
         let mut state = self.state.lock();
         let idle = std::mem::take(&mut state.idle);
         state.stats.bytes_idle = 0;
         drop(state);
         let last_use = idle.iter().flatten().map(|&(_, ticket)| ticket).max();
-        self.queue.wait(last_use.unwrap_or(0))
+        self.queue.reach(last_use.unwrap_or(0))
     }
 
-    fn largest(&self) -> u64 {
+    /// The size of the largest buffer.
+    pub fn largest(&self) -> u64 {
         let info = self.device.info();
         info.max_buffer_bytes.min(info.memory_bytes) / ALIGNMENT * ALIGNMENT
     }
 
     fn class(&self, bytes: u64) -> Result<SizeClass> {
+        self.queue.owner.require()?;
         self.check_size(bytes)?;
         let class = SizeClass::of(bytes);
         Ok(SizeClass { bytes: class.bytes.min(self.largest()), ..class })
@@ -190,6 +193,10 @@ impl Pool {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        if !self.pool.queue.owner.is_current() {
+            // A forked child must touch neither the device nor a lock that a thread of its parent may have held.
+            return std::mem::forget(self.memory.clone());
+        }
         self.pool.device.discard(&self.memory);
         let last_use = self.pool.queue.newest();
         let mut state = self.pool.state.lock();
@@ -202,7 +209,7 @@ impl Drop for Block {
 impl Drop for Pool {
     fn drop(&mut self) {
         // Kernels may still use the idle buffers. A failure has nobody left to hear of it.
-        let _ = self.queue.wait(self.queue.newest());
+        let _ = self.queue.reach(self.queue.newest());
     }
 }
 

@@ -10,7 +10,7 @@ use crate::buffer::{check_length, without_spare_bits};
 use crate::builtin::{self, Builtin, COPY_DISPATCH_BYTES, COPY_GROUP_BYTES};
 use crate::device::{Binding, Device, Launch, Pipeline};
 use crate::pool::{Block, Pool};
-use crate::queue::Queue;
+use crate::queue::{Job, Lineage, Pace, Queue};
 use crate::{Buffer, DeviceInfo, Error, Executable, MemoryStats, Result, devices, probes};
 
 /// An open device. Clones are handles to the same one, and may be used from any thread.
@@ -81,9 +81,9 @@ impl Runtime {
         self.0.pool.trim()
     }
 
-    /// Blocks until everything queued so far has finished.
+    /// Blocks until everything queued so far has ended. It fails if any work has since the last call.
     pub fn synchronize(&self) -> Result<()> {
-        self.queue().wait(self.queue().flush()?)
+        self.queue().synchronize()
     }
 
     /// Validates a program, compiles its kernels and uploads its constants.
@@ -97,7 +97,7 @@ impl Runtime {
     pub fn upload(&self, ty: TensorType, data: &[u8]) -> Result<Buffer> {
         check_length(&ty, data.len())?;
         let block = self.upload_block(&without_spare_bits(ty.element, data))?;
-        Ok(Buffer { ty: Arc::new(ty), block, ready: 0 })
+        Ok(Buffer { ty: Arc::new(ty), block, lineage: Lineage::default() })
     }
 
     /// Queues a copy of a buffer into new memory.
@@ -105,8 +105,14 @@ impl Runtime {
         if !self.owns(buffer) {
             return Err(Error::InvalidArgument("the buffer belongs to another runtime".into()));
         }
-        let block = self.copy_block(&buffer.block, buffer.ty.bytes())?;
-        Ok(Buffer { ty: buffer.ty.clone(), block, ready: self.queue().flush()? })
+        let mut job = self.queue().job([buffer.lineage], self.new_pace())?;
+        let block = self.copy_block(&buffer.block, buffer.ty.bytes(), &mut job)?;
+        Ok(Buffer { ty: buffer.ty.clone(), block, lineage: self.queue().flush(job.lineage)? })
+    }
+
+    /// The pace of a program that has not run yet.
+    pub(crate) fn new_pace(&self) -> Arc<Pace> {
+        Arc::new(Pace::new(self.0.device.expected_slowdown()))
     }
 
     pub(crate) fn queue(&self) -> &Arc<Queue> {
@@ -127,6 +133,7 @@ impl Runtime {
     }
 
     pub(crate) fn compile(&self, source: &str, kernels: &[Kernel]) -> Result<Vec<Pipeline>> {
+        self.queue().owner.require()?;
         if kernels.is_empty() {
             return Ok(Vec::new());
         }
@@ -152,13 +159,13 @@ impl Runtime {
         Ok(Arc::new(block))
     }
 
-    pub(crate) fn copy_block(&self, source: &Block, bytes: u64) -> Result<Arc<Block>> {
+    pub(crate) fn copy_block(&self, source: &Block, bytes: u64, job: &mut Job) -> Result<Arc<Block>> {
         let target = self.pool().take(bytes)?;
         for offset in (0..bytes).step_by(COPY_DISPATCH_BYTES as usize) {
             let bytes = COPY_DISPATCH_BYTES.min(bytes - offset);
             let buffers = [source, &target].map(|block| Binding { memory: &block.memory, offset, bytes });
             let groups = bytes.div_ceil(COPY_GROUP_BYTES) as u32;
-            self.dispatch_builtin(Builtin::Copy, groups, &buffers, &[bytes.div_ceil(16) as u32])?;
+            self.dispatch_builtin(Builtin::Copy, groups, &buffers, &[bytes.div_ceil(16) as u32], job)?;
         }
         Ok(Arc::new(target))
     }
@@ -169,6 +176,7 @@ impl Runtime {
         groups: u32,
         buffers: &[Binding],
         words: &[u32],
+        job: &mut Job,
     ) -> Result<()> {
         let (kernels, pipelines) = match self.0.builtins.get() {
             Some(builtins) => builtins,
@@ -179,6 +187,6 @@ impl Runtime {
             }
         };
         let (kernel, pipeline) = (&kernels[which as usize], &pipelines[which as usize]);
-        self.queue().dispatch(&Launch { kernel, pipeline, groups, buffers, words })
+        self.queue().dispatch(&Launch { kernel, pipeline, groups, buffers, words }, job)
     }
 }

@@ -77,3 +77,24 @@ fn a_loaded_program_outlives_its_cache() {
         assert_eq!(result, Ok(to_bytes(&[7; 100])));
     });
 }
+
+#[test]
+fn a_damaged_entry_is_rebuilt() {
+    with_new_cache(|runtime, root| {
+        let store = |number: u32| assert_eq!(evaluate(runtime, "", 1, 1, &format!("out0[0] = {number}u;")), [number]);
+        store(0);
+        let truncate = |bytes: &mut Vec<u8>| bytes.truncate(bytes.len() / 2);
+        let blank = |bytes: &mut Vec<u8>| bytes.fill(0);
+        for (round, damage) in [truncate, blank].into_iter().enumerate() {
+            for entry in contents(root).iter().filter(|path| path.is_file()) {
+                let mut bytes = fs::read(entry).unwrap();
+                damage(&mut bytes);
+                // A library that is still loaded must keep its own file.
+                fs::remove_file(entry).unwrap();
+                fs::write(entry, bytes).unwrap();
+            }
+            store(0);
+            store(1 + round as u32);
+        }
+    });
+}

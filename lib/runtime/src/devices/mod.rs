@@ -5,12 +5,14 @@ pub mod cpu;
 pub mod cuda;
 #[cfg(target_os = "macos")]
 pub mod metal;
+#[cfg(any(target_os = "macos", test))]
+mod watchdog;
 
-use std::sync::Arc;
-
-use metalx_program::Kernel;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use crate::device::Device;
+use crate::fork::Process;
 use crate::{Error, Result};
 
 /// The names of the devices, best first.
@@ -18,6 +20,12 @@ pub const NAMES: [&str; 3] = ["metal", "cuda", "cpu"];
 
 /// Opens one of [`NAMES`].
 pub fn open(name: &str) -> Result<Arc<dyn Device>> {
+    // Neither GPU's driver works in the child of a process that has used it.
+    static FIRST_GPU_USER: OnceLock<Process> = OnceLock::new();
+    let gpu = if cfg!(target_os = "macos") { "metal" } else { "cuda" };
+    if name == gpu {
+        FIRST_GPU_USER.get_or_init(Process::current).require()?;
+    }
     match name {
         #[cfg(target_os = "macos")]
         "metal" => Ok(Arc::new(metal::Metal::open()?)),
@@ -47,29 +55,35 @@ pub fn open_default() -> Result<Arc<dyn Device>> {
     Err(Error::Unavailable(format!("no device can be opened:{reasons}")))
 }
 
-/// Compiles runs of `kernels` on as many threads as are worth starting, and returns the results in order.
-fn compile_in_parallel<T: Send>(
-    kernels: &[Kernel],
-    compile: impl Fn(&[Kernel]) -> Result<Vec<T>> + Sync,
-) -> Result<Vec<T>> {
-    const KERNELS_PER_THREAD: usize = 4;
-    if kernels.len() <= KERNELS_PER_THREAD {
-        return compile(kernels);
+/// The number of threads that are worth starting for compilations.
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Compiles each of `jobs`, on up to a thread a core, and returns the results in order.
+fn in_parallel<J: Sync, T: Send>(jobs: &[J], compile: impl Fn(&J) -> Result<T> + Sync) -> Result<Vec<T>> {
+    /// A compiler expects the stack of a main thread.
+    const STACK_BYTES: usize = 16 << 20;
+    if jobs.len() <= 1 {
+        return jobs.iter().map(compile).collect();
     }
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let runs = kernels.chunks(kernels.len().div_ceil(cores).max(KERNELS_PER_THREAD));
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        taken.map_while(|index| Some((index, compile(jobs.get(index)?)))).collect::<Vec<_>>()
+    };
     std::thread::scope(|scope| {
         let mut threads = Vec::new();
-        for run in runs {
-            // A compiler expects the stack of a main thread.
-            let thread = std::thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, || compile(run));
+        for _ in 0..cores().min(jobs.len()) {
+            let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
             threads.push(thread.map_err(|cause| Error::Compile(format!("cannot start a thread: {cause}")))?);
         }
-        let mut compiled = Vec::new();
+        let mut outcomes = Vec::new();
         for thread in threads {
-            compiled.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            outcomes.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
-        Ok(compiled)
+        outcomes.sort_by_key(|(index, _)| *index);
+        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
     })
 }
 

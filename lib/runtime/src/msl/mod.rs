@@ -1,8 +1,10 @@
-//! Just enough of a reader of MSL for the stand-in devices to find its kernels and call them.
+//! Just enough of a reader of MSL for a device to find a program's kernels, and for the stand-ins to call them.
 
 mod edits;
 mod entry;
 mod lexer;
+#[cfg(any(target_os = "macos", test))]
+mod libraries;
 mod unit;
 
 pub use edits::Edits;
@@ -10,6 +12,8 @@ pub use edits::Edits;
 pub use entry::Slot;
 pub use entry::{Entry, Parameter, Role};
 pub use lexer::{Token, TokenKind};
+#[cfg(target_os = "macos")]
+pub use libraries::libraries;
 pub use unit::{Function, Unit};
 
 /// The name by which diagnostics refer to a program's source.

@@ -1,12 +1,13 @@
 //! A device that fails on request: each failure becomes a clear error, with no hang and no stale result.
 
-use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use metalx_runtime::device::*;
 use metalx_runtime::devices::cpu::{Cpu, Mode};
 use metalx_runtime::program::*;
-use metalx_runtime::{Error, Result, Runtime};
+use metalx_runtime::{Error, Result, RunOptions, Runtime};
 
 use crate::control::counting_loop;
 use crate::memory::increment;
@@ -42,9 +43,11 @@ struct Flaky {
     /// The batches that nobody has waited for, and the most that there have been.
     unawaited: Arc<AtomicUsize>,
     most_unawaited: AtomicUsize,
+    /// How many times its estimate a batch claims to have taken.
+    slowdown: AtomicU64,
 }
 
-struct Outcome(Arc<dyn Fence>, Result<()>, Arc<AtomicUsize>);
+struct Outcome(Arc<dyn Fence>, Result<()>, Arc<AtomicUsize>, Duration);
 
 impl Fence for Outcome {
     fn is_done(&self) -> bool {
@@ -53,6 +56,10 @@ impl Fence for Outcome {
 
     fn wait(&self) -> Result<()> {
         self.0.wait().and(self.1.clone())
+    }
+
+    fn elapsed(&self) -> Option<Duration> {
+        Some(self.3)
     }
 }
 
@@ -87,17 +94,23 @@ impl Device for Flaky {
 
     fn submit(&self) -> Result<Arc<dyn Fence>> {
         self.submit.check(Error::Device)?;
-        self.batches.lock().unwrap().push((0, 0));
+        let mut batches = self.batches.lock().unwrap();
+        let time = Duration::from_micros(batches.last().unwrap().1 * self.slowdown.load(SeqCst));
+        batches.push((0, 0));
         self.most_unawaited.fetch_max(self.unawaited.fetch_add(1, SeqCst) + 1, SeqCst);
-        Ok(Arc::new(Outcome(self.cpu.submit()?, self.kill.check(Error::Device), self.unawaited.clone())))
+        Ok(Arc::new(Outcome(self.cpu.submit()?, self.kill.check(Error::Device), self.unawaited.clone(), time)))
     }
 }
 
 /// A runtime on a device with 1 MB of memory.
 fn flaky() -> (Arc<Flaky>, Runtime) {
+    with_largest_buffer(1 << 20)
+}
+
+fn with_largest_buffer(max_buffer_bytes: u64) -> (Arc<Flaky>, Runtime) {
     let cpu = Cpu::open(Mode::Plain).unwrap();
     let device = Arc::new(Flaky {
-        info: DeviceInfo { memory_bytes: 1 << 20, ..cpu.info().clone() },
+        info: DeviceInfo { memory_bytes: 1 << 20, max_buffer_bytes, ..cpu.info().clone() },
         cpu,
         allocate: Fuse::new(),
         compile: Fuse::new(),
@@ -107,6 +120,7 @@ fn flaky() -> (Arc<Flaky>, Runtime) {
         batches: Mutex::new(vec![(0, 0)]),
         unawaited: Arc::default(),
         most_unawaited: AtomicUsize::new(0),
+        slowdown: AtomicU64::new(1),
     });
     (device.clone(), Runtime::new(device))
 }
@@ -167,8 +181,8 @@ fn running_out_of_memory_is_not_the_end() {
 }
 
 #[test]
-fn a_failure_anywhere_in_a_loop_is_reported_and_stays() {
-    for fuse in [|d| &d.dispatch, |d| &d.submit, |d| &d.kill] as [fn(&Flaky) -> &Fuse; 3] {
+fn a_device_that_refuses_work_is_given_up() {
+    for fuse in [|d| &d.dispatch, |d| &d.submit] as [fn(&Flaky) -> &Fuse; 2] {
         for calls in 0..12 {
             let (device, runtime) = flaky();
             fuse(&device).arm(calls);
@@ -180,31 +194,114 @@ fn a_failure_anywhere_in_a_loop_is_reported_and_stays() {
 }
 
 #[test]
-fn nothing_after_a_killed_batch_can_be_read() {
+fn a_loop_can_be_run_again_after_any_of_its_batches_is_killed() {
+    let (device, runtime) = flaky();
+    for batches in 0..12 {
+        device.kill.arm(batches);
+        assert_eq!(count_to(&runtime, 1000), Err(Error::Device("injected".into())));
+        assert_eq!(count_to(&runtime, 1000), Ok(to_bytes(&[1000])));
+        assert_eq!(runtime.memory_stats().bytes_in_use, 0);
+    }
+}
+
+#[test]
+fn a_killed_batch_spoils_only_what_depends_on_it() {
     let (device, runtime) = flaky();
     let executable = runtime.load(increment(1)).unwrap();
-    let inputs = [1, 2, 3].map(|value| upload(&runtime, &[value]));
+    let next = |input| executable.run(vec![input]).map(|mut output| output.results.remove(0));
+    let injected = Error::Device("injected".into());
+    let [first, second, third] = [1, 2, 3].map(|value| upload(&runtime, &[value]));
+
     device.kill.arm(1);
-    let [before, killed, after] = inputs.map(|input| executable.run(vec![input]).unwrap());
+    let [before, killed, after] = [first, second.clone(), third].map(|input| next(input).unwrap());
+    // Nobody has waited yet, so these are queued in good faith.
+    let (child, copy) = (next(killed.clone()).unwrap(), runtime.copy(&killed).unwrap());
+    let grandchild = next(child.clone()).unwrap();
     std::thread::scope(|scope| {
-        for output in [&after, &killed, &after] {
-            scope.spawn(|| assert_eq!(output.results[0].to_vec(), Err(Error::Device("injected".into()))));
+        for spoilt in [&grandchild, &killed, &child, &copy] {
+            scope.spawn(|| assert_eq!(spoilt.to_vec(), Err(injected.clone())));
         }
     });
-    assert!(after.done.is_ready() && after.done.wait().is_err() && runtime.synchronize().is_err());
-    assert_eq!(download(&before.results[0]), [2]);
+    assert_eq!([&before, &second, &after].map(download), [[2], [2], [4]]);
+    assert_eq!([runtime.synchronize(), runtime.synchronize()], [Err(injected.clone()), Ok(())]);
+
+    let much_later = (0..200).fold(after, |value, _| next(value).unwrap());
+    assert_eq!(download(&much_later), [204]);
+    assert_eq!(grandchild.event().wait_one_batch(), Some(Err(injected.clone())));
+    assert_eq!(next(grandchild).err(), Some(injected));
+}
+
+/// Adds 1 to its argument in each of `count` dispatches.
+fn increments(count: u32, estimated_micros: u64) -> Program {
+    let mut program = increment(1);
+    program.kernels[0].estimated_micros = estimated_micros;
+    program.steps = vec![Step::Repeat { count, body: program.steps }];
+    program
+}
+
+#[test]
+fn a_long_run_remembers_that_its_first_batch_was_killed() {
+    let (device, runtime) = flaky();
+    device.kill.arm(0);
+    let output = runtime.load(increments(200, 1_000_000)).unwrap().run(vec![upload(&runtime, &[0])]);
+    assert_eq!(output.and_then(|output| output.done.wait()), Err(Error::Device("injected".into())));
 }
 
 #[test]
 fn batches_are_bounded_and_the_host_does_not_run_away() {
-    for (estimated_micros, dispatches_per_batch) in [(1, 64), (20_000, 2), (1_000_000, 1)] {
+    for (estimated_micros, dispatches_per_batch) in [(1, 64), (8_000, 2), (1_000_000, 1)] {
         let (device, runtime) = flaky();
-        let mut program = increment(1);
-        program.kernels[0].estimated_micros = estimated_micros;
-        program.steps = vec![Step::Repeat { count: 6400, body: program.steps }];
-        let output = runtime.load(program).unwrap().run(vec![upload(&runtime, &[0])]).unwrap();
-        assert_eq!(download(&output.results[0]), [6400]);
+        let executable = runtime.load(increments(6400, estimated_micros)).unwrap();
+        assert_eq!(download(&executable.run(vec![upload(&runtime, &[0])]).unwrap().results[0]), [6400]);
         assert_eq!(device.batches.lock().unwrap().iter().map(|batch| batch.0).max(), Some(dispatches_per_batch));
         assert!(device.most_unawaited.load(SeqCst) < 64);
     }
+}
+
+#[test]
+fn batches_shrink_on_a_device_that_is_slower_than_estimated_and_grow_again() {
+    let (device, runtime) = flaky();
+    let executable = runtime.load(increments(200, 900)).unwrap();
+    let largest_batch_at = |slowdown| {
+        device.slowdown.store(slowdown, SeqCst);
+        *device.batches.lock().unwrap() = vec![(0, 0)];
+        assert_eq!(download(&executable.run(vec![upload(&runtime, &[0])]).unwrap().results[0]), [200]);
+        device.batches.lock().unwrap().iter().map(|batch| batch.0).max().unwrap()
+    };
+    // Each run is queued by what the one before it showed.
+    assert_eq!([10, 10, 1, 1].map(largest_batch_at), [22, 2, 22, 22]);
+}
+
+#[test]
+fn an_interrupted_loop_leaves_little_in_the_queue() {
+    let (device, runtime) = flaky();
+    let executable = runtime.load(increments(u32::MAX, 20_000)).unwrap();
+    let options = RunOptions { interrupt: Some(&|| true), ..RunOptions::default() };
+    assert_eq!(executable.run_with(vec![upload(&runtime, &[0])], options).err(), Some(Error::Interrupted));
+    // A tenth of a second's worth, the batch that passed it, and the one that was open.
+    assert!(device.most_unawaited.load(SeqCst) <= 7);
+}
+
+#[test]
+fn scratch_is_split_to_fit_the_largest_buffer() {
+    let mut b = Builder::new();
+    let (scratch, out) = (b.fresh(1024), b.fresh(1));
+    let allocation = b.0.views[scratch].allocation;
+    // Three tensors of 1 KB, and one more view of the second half of the last.
+    b.0.views[scratch].bytes = 1024;
+    let [second, third, half] = [(1024, 1024), (3072, 1024), (3584, 512)].map(|(offset, bytes)| {
+        b.0.views.push(View { allocation, offset, bytes });
+        b.0.views.len() - 1
+    });
+    let steps = vec![
+        b.scalar(&[scratch, second, third], &[], "out0[255] = 1u; out1[0] = 20u; out2[128] = 300u;"),
+        b.scalar(&[out], &[scratch, second, half], "out0[0] = in0[255] + in1[0] + in2[0];"),
+    ];
+    let program = b.finish(steps, &[out]);
+    for largest in [1024, 2048, 4096] {
+        let (_, runtime) = with_largest_buffer(largest);
+        assert_eq!(run(&runtime, program.clone()), Ok(vec![321]));
+        assert_eq!(runtime.memory_stats().largest_allocation, largest);
+    }
+    assert!(matches!(run(&with_largest_buffer(512).1, program), Err(Error::OutOfMemory(_))));
 }

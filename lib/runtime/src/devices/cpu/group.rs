@@ -117,7 +117,9 @@ pub unsafe fn run(entry_point: EntryPoint, invocation: Invocation, on_fibers: bo
     CONTEXT.with(|context| {
         context.entry_point.set(Some(entry_point));
         if on_fibers {
-            return FIBERS.with_borrow_mut(|fibers| Scheduler { context, fibers, turns }.run_group(invocation));
+            let outcome = FIBERS.with_borrow_mut(|fibers| Scheduler { context, fibers, turns }.run_group(invocation));
+            // A fault leaves threads in the middle of the kernel, and the next dispatch must not resume them.
+            return outcome.inspect_err(|_| drop(FIBERS.take()));
         }
         context.yielder.set(None);
         for index in turns.take(invocation.threads) {

@@ -30,6 +30,9 @@ use crate::{Error, Result};
 /// The lowest limit on a pipeline's threads that has been reported from an Apple GPU.
 const HOSTILE_THREADS: u32 = 832;
 
+/// One core that runs unoptimised code is about this much slower than the smallest GPU.
+const EXPECTED_SLOWDOWN: f64 = 1000.0;
+
 /// How suspicious the device is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -123,6 +126,10 @@ impl Device for Cpu {
 
     fn submit(&self) -> Result<Arc<dyn Fence>> {
         Ok(self.worker.submit(std::mem::take(&mut self.open_batch.lock()))?)
+    }
+
+    fn expected_slowdown(&self) -> f64 {
+        EXPECTED_SLOWDOWN
     }
 
     fn discard(&self, memory: &Arc<dyn Memory>) {

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use metalx_program::{Kernel, MAX_DIRECT_BUFFERS, MAX_THREADGROUP_BYTES, MAX_WORDS};
 
@@ -43,8 +43,9 @@ pub struct Dispatch {
     pub words: Vec<u32>,
 }
 
+/// The outcome of a batch, and the time that it took.
 #[derive(Default)]
-pub struct Completion(OnceLock<Result<()>>);
+pub struct Completion(OnceLock<(Result<()>, Duration)>);
 
 impl Fence for Completion {
     fn is_done(&self) -> bool {
@@ -52,7 +53,11 @@ impl Fence for Completion {
     }
 
     fn wait(&self) -> Result<()> {
-        self.0.wait().clone()
+        self.0.wait().0.clone()
+    }
+
+    fn elapsed(&self) -> Option<Duration> {
+        self.0.get().map(|(_, time)| *time)
     }
 }
 
@@ -65,14 +70,16 @@ impl Worker {
         let threadgroup_memory = Arc::new(HostMemory::new(MAX_THREADGROUP_BYTES.into(), mode)?);
         let mut runner = Runner { mode, threadgroup_memory, turns: Turns::new(mode == Mode::Hostile) };
         let work = move || {
-            let mut outcome = Ok(());
+            let mut has_panicked = false;
             for (batch, completion) in batches {
-                // After a failure nothing runs, because its inputs may be anything. A panic must not leave waiters.
+                let start = Instant::now();
+                // A fault ends only its batch. A panic must not leave waiters, but may leave the runner in any state.
                 let run = AssertUnwindSafe(|| batch.iter().try_for_each(|dispatch| runner.run(dispatch)));
-                let panicked = |_| Err(Error::Device("internal error in metalx, which is a bug to report".into()));
-                outcome = outcome.and_then(|()| catch_unwind(run).unwrap_or_else(panicked));
+                let outcome = if has_panicked { None } else { catch_unwind(run).ok() };
+                has_panicked = outcome.is_none();
+                let bug = || Err(Error::Device("internal error in metalx, which is a bug to report".into()));
                 drop(batch);
-                completion.0.get_or_init(|| outcome.clone());
+                completion.0.get_or_init(|| (outcome.unwrap_or_else(bug), start.elapsed()));
             }
         };
         let thread = std::thread::Builder::new().name("metalx-cpu".into()).stack_size(STACK_BYTES);

@@ -23,6 +23,9 @@ use crate::device::{Binding, Device, DeviceInfo, Fence, Launch, Memory, Pipeline
 use crate::msl::Unit;
 use crate::{Error, Result};
 
+/// The kernels that are worth a module and a thread of their own: each module parses the headers again.
+const FEWEST_KERNELS: usize = 4;
+
 /// The device.
 pub struct Cuda {
     info: DeviceInfo,
@@ -104,7 +107,9 @@ impl Device for Cuda {
 
     fn compile(&self, source: &str, kernels: &[Kernel]) -> Result<Vec<Pipeline>> {
         let unit = Unit::parse(source)?;
-        super::compile_in_parallel(kernels, |kernels| self.compile_module(&unit, kernels))
+        let modules: Vec<_> = kernels.chunks(kernels.len().div_ceil(super::cores()).max(FEWEST_KERNELS)).collect();
+        let pipelines = super::in_parallel(&modules, |kernels| self.compile_module(&unit, kernels))?;
+        Ok(pipelines.into_iter().flatten().collect())
     }
 
     fn dispatch(&self, launch: &Launch) -> Result<()> {

@@ -1,6 +1,8 @@
 //! Command buffers, from their first dispatch to their completion.
 
 use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use metalx_program::MAX_DIRECT_BUFFERS;
@@ -14,6 +16,7 @@ use objc2_metal::{
 use super::Object;
 use super::buffer::SharedBuffer;
 use crate::device::{Binding, Fence, Launch};
+use crate::devices::watchdog;
 use crate::{Error, Result};
 
 /// A command buffer that is being encoded. It retains the pipelines and buffers that it is given.
@@ -25,7 +28,11 @@ pub struct OpenBatch {
 /// Ends its encoding when dropped: Metal aborts if an encoder is released without that.
 struct Encoder(Object<dyn MTLComputeCommandEncoder>);
 
-pub struct Committed(Object<dyn MTLCommandBuffer>);
+pub struct Committed {
+    commands: Object<dyn MTLCommandBuffer>,
+    /// Tells the queue of a failure.
+    has_failed: Arc<AtomicBool>,
+}
 
 // SAFETY: a command buffer and its encoder may be used by one thread at a time, which `&mut` and a mutex ensure.
 unsafe impl Send for OpenBatch {}
@@ -98,10 +105,10 @@ impl OpenBatch {
         unsafe { self.encoder.0.setBytes_length_atIndex(NonNull::from(values).cast(), size_of_val(values), index) };
     }
 
-    pub fn commit(self) -> Committed {
+    pub fn commit(self, has_failed: Arc<AtomicBool>) -> Committed {
         drop(self.encoder);
         self.commands.commit();
-        Committed(self.commands)
+        Committed { commands: self.commands, has_failed }
     }
 }
 
@@ -111,40 +118,29 @@ impl Drop for Encoder {
     }
 }
 
-impl Committed {
-    /// Waits, and returns the time that the GPU spent on the batch.
-    pub fn gpu_time(&self) -> Result<Duration> {
-        self.wait()?;
-        Ok(Duration::try_from_secs_f64(self.0.GPUEndTime() - self.0.GPUStartTime()).unwrap_or_default())
-    }
-}
-
 /// A command buffer that is killed signals no event, but it does complete, with the status `Error`.
 impl Fence for Committed {
     fn is_done(&self) -> bool {
-        matches!(self.0.status(), MTLCommandBufferStatus::Completed | MTLCommandBufferStatus::Error)
+        matches!(self.commands.status(), MTLCommandBufferStatus::Completed | MTLCommandBufferStatus::Error)
     }
 
     fn wait(&self) -> Result<()> {
         autoreleasepool(|_| {
-            self.0.waitUntilCompleted();
-            if self.0.status() == MTLCommandBufferStatus::Completed {
+            self.commands.waitUntilCompleted();
+            if self.commands.status() == MTLCommandBufferStatus::Completed {
                 return Ok(());
             }
-            Err(Error::Device(match self.0.error() {
-                Some(error) => format!("{}{}", error.localizedDescription(), advice(error.code())),
+            self.has_failed.store(true, Ordering::Relaxed);
+            Err(Error::Device(match self.commands.error() {
+                Some(error) => watchdog::explain(error.code(), &error.localizedDescription().to_string()),
                 None => "a command buffer failed, and Metal gave no reason".into(),
             }))
         })
     }
-}
 
-/// What the user can do about an `MTLCommandBufferError`.
-fn advice(code: isize) -> &'static str {
-    match code {
-        2 => "; the system stopped a kernel that ran too long, so try smaller arrays",
-        8 => "; the GPU ran out of memory, so try smaller arrays or close other applications",
-        3 | 9 | 12 => "; this is a bug in metalx, so please report it with the output of `metalx doctor`",
-        _ => "",
+    fn elapsed(&self) -> Option<Duration> {
+        // Either time is zero if the GPU never got that far.
+        let (start, end) = (self.commands.GPUStartTime(), self.commands.GPUEndTime());
+        Duration::try_from_secs_f64(end - start).ok().filter(|_| start > 0.0)
     }
 }

@@ -5,26 +5,27 @@
 
 mod batch;
 mod buffer;
+mod compile;
 mod object;
+mod queue;
+mod residency;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use metalx_program::Kernel;
-use objc2::available;
-use objc2::rc::{Retained, autoreleasepool};
-use objc2::runtime::ProtocolObject;
-use objc2_foundation::NSString;
-use objc2_metal::{
-    MTLCommandQueue, MTLCompileOptions, MTLComputePipelineState, MTLCopyAllDevices, MTLCreateSystemDefaultDevice,
-    MTLDevice, MTLLanguageVersion, MTLLibrary, MTLMathFloatingPointFunctions, MTLMathMode,
-};
+use objc2::rc::autoreleasepool;
+use objc2::runtime::NSObjectProtocol;
+use objc2::{available, sel};
+use objc2_metal::{MTLCopyAllDevices, MTLCreateSystemDefaultDevice, MTLDevice};
 use parking_lot::Mutex;
 
-use self::batch::{Committed, OpenBatch};
 use self::buffer::SharedBuffer;
 use self::object::Object;
-use crate::device::{Device, DeviceInfo, Fence, Launch, Memory, Pipeline, SIMD_WIDTH};
+use self::queue::CommandQueue;
+use self::residency::Residency;
+use super::watchdog;
+use crate::device::{Device, DeviceInfo, Fence, Launch, Memory, Pipeline};
 use crate::{Error, Result};
 
 // `MTLCreateSystemDefaultDevice` finds nothing unless CoreGraphics is linked.
@@ -35,8 +36,8 @@ unsafe extern "C" {}
 pub struct Metal {
     info: DeviceInfo,
     device: Object<dyn MTLDevice>,
-    queue: Object<dyn MTLCommandQueue>,
-    open_batch: Mutex<Option<OpenBatch>>,
+    residency: Option<Arc<Residency>>,
+    queue: Mutex<CommandQueue>,
 }
 
 impl Metal {
@@ -46,11 +47,21 @@ impl Metal {
         if !available!(macos = 14.0) {
             return Err(unavailable("macOS 14 or later"));
         }
+        if let Some((name, value)) = watchdog::relaxation(std::env::var_os) {
+            // SAFETY: macOS's `setenv` and `getenv` share a lock, so other threads may read variables meanwhile.
+            unsafe { std::env::set_var(name, value) };
+        }
         autoreleasepool(|_| {
             // Either can come back empty in a session without a display.
             let device = MTLCreateSystemDefaultDevice().or_else(|| MTLCopyAllDevices().firstObject());
             let device = device.ok_or_else(|| unavailable("a GPU, and this session sees none"))?;
-            let queue = device.newCommandQueue().ok_or_else(|| unavailable("a command queue, and Metal gave none"))?;
+            // Without this, the system's compiler takes few of our libraries and pipelines at a time.
+            if device.respondsToSelector(sel!(setShouldMaximizeConcurrentCompilation:)) {
+                device.setShouldMaximizeConcurrentCompilation(true);
+            }
+            let residency = Residency::new(&device).map(Arc::new);
+            let queue = CommandQueue::new(&device, residency.clone());
+            let queue = queue.map_err(|_| unavailable("a command queue, and Metal gave none"))?;
             let info = DeviceInfo {
                 kind: "metal",
                 name: device.name().to_string(),
@@ -59,50 +70,9 @@ impl Metal {
                 memory_bytes: device.recommendedMaxWorkingSetSize() / 10 * 9,
                 max_buffer_bytes: device.maxBufferLength() as u64,
             };
-            Ok(Metal { info, device: device.into(), queue: queue.into(), open_batch: Mutex::new(None) })
+            Ok(Metal { info, device: device.into(), residency, queue: Mutex::new(queue) })
         })
     }
-
-    fn pipeline(&self, library: &ProtocolObject<dyn MTLLibrary>, kernel: &Kernel) -> Result<Pipeline> {
-        let failure = |cause: &str| Error::Compile(format!("`{}`: {cause}", kernel.name));
-        let function = library.newFunctionWithName(&NSString::from_str(&kernel.name));
-        let function = function.ok_or_else(|| failure("the source has no such kernel"))?;
-        let state = self.device.newComputePipelineStateWithFunction_error(&function);
-        let state = state.map_err(|error| failure(&error.localizedDescription().to_string()))?;
-
-        let width = state.threadExecutionWidth();
-        if width != SIMD_WIDTH as usize {
-            return Err(failure(&format!("this GPU runs it in SIMD groups of {width}, and it needs {SIMD_WIDTH}")));
-        }
-        let memory = state.staticThreadgroupMemoryLength() + kernel.threadgroup_bytes as usize;
-        if memory > self.device.maxThreadgroupMemoryLength() {
-            return Err(failure(&format!("this GPU does not have {memory} bytes of threadgroup memory")));
-        }
-        Ok(Pipeline {
-            max_threads: state.maxTotalThreadsPerThreadgroup() as u32,
-            handle: Arc::new(Object::from(state)),
-        })
-    }
-
-    fn commit(&self) -> Result<Committed> {
-        let batch = self.open_batch.lock().take().ok_or_else(|| Error::Device("there is nothing to submit".into()))?;
-        Ok(autoreleasepool(|_| batch.commit()))
-    }
-}
-
-/// A pinned language, because later ones reject what earlier ones accept; and IEEE arithmetic.
-fn compile_options() -> Retained<MTLCompileOptions> {
-    let options = MTLCompileOptions::new();
-    options.setLanguageVersion(MTLLanguageVersion::Version3_1);
-    if available!(macos = 15.0) {
-        // The second stays fast unless it is set too.
-        options.setMathMode(MTLMathMode::Safe);
-        options.setMathFloatingPointFunctions(MTLMathFloatingPointFunctions::Precise);
-    } else {
-        #[expect(deprecated, reason = "macOS 14 has only this")]
-        options.setFastMathEnabled(false);
-    }
-    options
 }
 
 impl Device for Metal {
@@ -111,39 +81,26 @@ impl Device for Metal {
     }
 
     fn allocate(&self, bytes: u64) -> Result<Arc<dyn Memory>> {
-        Ok(Arc::new(autoreleasepool(|_| SharedBuffer::new(&self.device, bytes))?))
+        Ok(Arc::new(autoreleasepool(|_| SharedBuffer::new(&self.device, bytes, self.residency.clone()))?))
     }
 
-    /// The system caches what it compiles, by source.
     fn compile(&self, source: &str, kernels: &[Kernel]) -> Result<Vec<Pipeline>> {
-        autoreleasepool(|_| {
-            let library =
-                self.device.newLibraryWithSource_options_error(&NSString::from_str(source), Some(&compile_options()));
-            let library = library.map_err(|error| Error::Compile(error.localizedDescription().to_string()))?;
-            super::compile_in_parallel(kernels, |kernels| {
-                kernels.iter().map(|kernel| autoreleasepool(|_| self.pipeline(&library, kernel))).collect()
-            })
-        })
+        compile::compile(&self.device, source, kernels)
     }
 
     fn dispatch(&self, launch: &Launch) -> Result<()> {
-        autoreleasepool(|_| {
-            let mut open_batch = self.open_batch.lock();
-            let batch = match &mut *open_batch {
-                Some(batch) => batch,
-                none => none.insert(OpenBatch::new(&self.queue)?),
-            };
-            batch.encode(launch);
-            Ok(())
-        })
+        autoreleasepool(|_| self.queue.lock().dispatch(launch))
     }
 
     fn submit(&self) -> Result<Arc<dyn Fence>> {
-        Ok(Arc::new(self.commit()?))
+        Ok(autoreleasepool(|_| self.queue.lock().commit())?)
     }
 
     fn time(&self, launch: &Launch) -> Result<Duration> {
+        let start = Instant::now();
         self.dispatch(launch)?;
-        self.commit()?.gpu_time()
+        let batch = self.submit()?;
+        batch.wait()?;
+        Ok(batch.elapsed().unwrap_or_else(|| start.elapsed()))
     }
 }
