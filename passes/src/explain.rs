@@ -28,6 +28,7 @@ impl Explanation {
     /// Reads a module that has been through the plan stage and no further.
     pub fn of(module: Op) -> Result<Explanation> {
         let (mut this, block) = (Explanation::default(), main_block(module)?);
+        this.say(0, format!("target: {}", crate::target::of(module)?));
         let mut users: FxHashMap<Value, Vec<usize>> = FxHashMap::default();
         this.host_block(block, 0, &mut users);
         for view in block.ops().into_iter().filter(|op| op.is("metalx.view")) {

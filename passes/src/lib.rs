@@ -18,6 +18,7 @@ mod util;
 pub use explain::Explanation;
 use metalx_dialect::Pass;
 pub use msl::export;
+pub use target::{has_target, set_target};
 
 /// Passes that run in order and have a flag together.
 pub struct Stage {

@@ -45,10 +45,11 @@ def test_the_cache_spares_a_compilation_and_calls_the_new_callback(python, tmp_p
     assert not (tmp_path / "second").exists()
 
 
-def test_the_key_of_the_cache_has_the_build_and_the_tiles(python):
+def test_the_key_of_the_cache_has_the_build_the_target_and_the_tiles(python):
     script = "import jax; print(jax.devices()[0].client.platform_version)"
-    assert re.search(r"metalx [\d.]+ \(build [0-9a-f]{16}\)$", python("-c", script, METALX_TILES=None))
-    assert python("-c", script, METALX_TILES="scalar").endswith("), tiles scalar\n")
+    assert re.search(r"metalx [\d.]+ \(build [0-9a-f]{16}\), target [\w-]+$", python("-c", script, METALX_TILES=None))
+    assert python("-c", script, METALX_TILES="scalar").endswith(", tiles scalar\n")
+    assert python("-c", script, METALX_TILES=None, METALX_TARGET="m2,cores=8").endswith("), target m2,cores=8\n")
 
 
 def test_a_dump_can_be_run_by_the_command(python, tmp_path):

@@ -20,6 +20,7 @@
 
 mod error;
 mod module;
+mod targeted;
 mod text;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,9 +30,12 @@ pub use metalx_bytecode::NEWEST_VERSION as NEWEST_STABLEHLO_VERSION;
 use metalx_dialect::registry::on_big_stack;
 use metalx_passes::{Explanation, STAGES};
 pub use metalx_program::Program;
+pub use metalx_target::{self as target, Target};
 
 pub use error::{Diagnostic, Error, Result};
 use module::Module;
+use targeted::TargetChoice;
+pub use targeted::Targeted;
 pub use text::{MAX_NESTING, decode_text};
 
 #[cfg(doctest)]
@@ -61,6 +65,8 @@ pub fn steps() -> impl Iterator<Item = &'static str> {
 pub type Observer<'a> = &'a (dyn Fn(&str, Duration) + Sync);
 
 /// The settings of a compilation. Any number may run at once.
+///
+/// It compiles for the target that `METALX_TARGET` or the module names, or else for `m1`. See [`Compiler::with_target`].
 #[derive(Clone, Copy)]
 pub struct Compiler<'a> {
     /// What errors call the source.
@@ -85,8 +91,12 @@ impl Default for Compiler<'_> {
 impl Compiler<'_> {
     /// Compiles `source`.
     pub fn compile(&self, source: impl AsRef<[u8]>) -> Result<Program> {
-        self.with_module(source.as_ref(), |module| {
-            self.run_passes(module, None)?;
+        self.with_default_target(&Target::default()).compile(source)
+    }
+
+    fn compile_to(&self, target: &TargetChoice, source: &[u8]) -> Result<Program> {
+        self.with_module(source, |module| {
+            self.run_passes(module, target, None)?;
             self.timed("export", || module.export())
         })
     }
@@ -94,20 +104,20 @@ impl Compiler<'_> {
     /// Compiles `source` for a device. If the program would use `simdgroup_matrix`, `has_matrices` is asked whether the
     /// device has that, as `Runtime::allows_matrices` tells; if not, the program does without.
     pub fn compile_for(&self, source: impl AsRef<[u8]>, has_matrices: impl FnOnce() -> bool) -> Result<Program> {
-        let program = self.compile(&source)?;
-        if !program.source.contains("simdgroup_multiply_accumulate") || has_matrices() {
-            return Ok(program);
-        }
-        Compiler { tiles: Some("scalar"), ..*self }.compile(source)
+        self.with_default_target(&Target::default()).compile_for(source, has_matrices)
     }
 
     /// The module as text, with its locations if `locations`, after the first of [`steps`] that is named `last`.
     pub fn lower(&self, source: impl AsRef<[u8]>, last: Option<&str>, locations: bool) -> Result<String> {
+        self.with_default_target(&Target::default()).lower(source, last, locations)
+    }
+
+    fn lower_to(&self, target: &TargetChoice, source: &[u8], last: Option<&str>, locations: bool) -> Result<String> {
         if let Some(last) = last.filter(|last| !steps().any(|step| step == *last)) {
             return Err(Error::about(self.name, format!("no pass or stage is named '{last}'")));
         }
-        self.with_module(source.as_ref(), |module| {
-            self.run_passes(module, last)?;
+        self.with_module(source, |module| {
+            self.run_passes(module, target, last)?;
             module.print(locations)
         })
     }
@@ -119,10 +129,14 @@ impl Compiler<'_> {
 
     /// Says in prose what the compiler makes of `source`.
     pub fn explain(&self, source: impl AsRef<[u8]>) -> Result<String> {
-        self.with_module(source.as_ref(), |module| {
+        self.with_default_target(&Target::default()).explain(source)
+    }
+
+    fn explain_to(&self, target: &TargetChoice, source: &[u8]) -> Result<String> {
+        self.with_module(source, |module| {
             let mut explanation = Explanation::default();
             if !module.is_lowered()? {
-                self.run_passes(module, Some("metalx-plan"))?;
+                self.run_passes(module, target, Some("metalx-plan"))?;
                 explanation = module.inspect(Explanation::of)?;
                 let stages = STAGES.iter().skip_while(|stage| stage.name != "metalx-kernels");
                 // Each team is explained with a kernel of its own.
@@ -157,11 +171,12 @@ impl Compiler<'_> {
         on_big_stack(guarded).map_err(|error| Error::about(self.name, format!("cannot start a thread: {error}")))?
     }
 
-    fn run_passes(&self, module: &Module, last: Option<&str>) -> Result<()> {
+    fn run_passes(&self, module: &Module, target: &TargetChoice, last: Option<&str>) -> Result<()> {
         if module.is_lowered()? {
             return Ok(());
         }
         module.choose_entry(self.entry)?;
+        target.apply(module, self.name)?;
         if let Some(tiles) = self.tiles.map(str::to_owned).or_else(|| std::env::var("METALX_TILES").ok()) {
             module.inspect(|module| {
                 module.set_attr("metalx.tiles", metalx_dialect::Attr::string(&tiles));

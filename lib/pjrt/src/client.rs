@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use metalx_compiler::NEWEST_STABLEHLO_VERSION as NEWEST;
+use metalx_compiler::{NEWEST_STABLEHLO_VERSION as NEWEST, Target};
 use metalx_runtime::Runtime;
 
 use crate::abi::values::NamedIntegers;
@@ -21,6 +21,8 @@ pub struct Client {
     vtable: usize,
     pub waiter: Waiter,
     pub runtime: Runtime,
+    /// The device's own target. It is read once, so that programs agree with the `version` under which they are cached.
+    pub target: Target,
     pub description: String,
     version: String,
     /// What the lists of devices and of memories point to.
@@ -31,11 +33,13 @@ impl Client {
     fn open() -> Result<Client> {
         let runtime = Runtime::open_default()?;
         let info = runtime.info();
+        let target = Target::for_device(info.kind, &info.name);
         Ok(Client {
             vtable: 0,
             waiter: Waiter::start()?,
             description: format!("MetalxDevice(id=0, {})", info.kind),
-            version: platform_version(),
+            version: platform_version(&target),
+            target,
             runtime,
             itself: OnceLock::new(),
         })
@@ -53,11 +57,13 @@ impl Client {
 
 /// It keys JAX's compilation cache, beside the device's name, so it has all else that decides what a module compiles
 /// to. It leaves out the kind of device, where a "cuda" would pass for XLA's.
-fn platform_version() -> String {
+fn platform_version(device_target: &Target) -> String {
     let build = concat!("metalx ", env!("CARGO_PKG_VERSION"), " (build ", env!("METALX_BUILD"), ")");
+    // If the environment's target is invalid, every compilation says so.
+    let target = Target::from_environment().ok().flatten().unwrap_or_else(|| device_target.clone());
     match std::env::var("METALX_TILES") {
-        Ok(tiles) if !tiles.is_empty() => format!("{build}, tiles {tiles}"),
-        _ => build.into(),
+        Ok(tiles) if !tiles.is_empty() => format!("{build}, target {target}, tiles {tiles}"),
+        _ => format!("{build}, target {target}"),
     }
 }
 

@@ -30,7 +30,7 @@ fn compile(client: &Client, source: &[u8]) -> Result<Program> {
             Err(_) => dump.save("unread", source)?,
         }
     }
-    let program = compiler.compile_for(source, || client.runtime.allows_matrices());
+    let program = compiler.with_default_target(&client.target).compile_for(source, || client.runtime.allows_matrices());
     let program = program.map_err(|error| Error::invalid(format!("metalx: {error}")))?;
     if let Some(dump) = &dump {
         dump.save("metal", program.source.as_bytes())?;

@@ -13,6 +13,7 @@
 
 #![forbid(unsafe_code)]
 
+mod choice;
 mod figures;
 pub mod metal;
 mod profiles;

@@ -12,7 +12,7 @@ use crate::metal::GROUP;
 /// Why a name or some figures are not a target.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct InvalidTarget(String);
+pub struct InvalidTarget(pub(crate) String);
 
 /// The range of every count and size. Within it, no product that the cost models form overflows.
 const COUNTS: RangeInclusive<i64> = 1..=1 << 20;

@@ -52,7 +52,7 @@ impl Bench {
     pub fn execute(self) -> Result<()> {
         let runtime = self.device.open()?;
         let start = Instant::now();
-        let executable = runtime.load(self.source.program_for(|| runtime.allows_matrices())?)?;
+        let executable = runtime.load(self.source.program(Some(&runtime))?)?;
         let compile = start.elapsed().as_secs_f64();
         let parameters = &executable.program().arguments;
         let inputs = if self.inputs.is_empty() {

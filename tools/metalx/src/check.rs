@@ -11,13 +11,13 @@ use std::{fmt, thread};
 use anyhow::{Result, anyhow, ensure};
 use clap::{Args, ValueHint};
 use indicatif::ProgressBar;
-use metalx_compiler::{Compiler, decode_text};
+use metalx_compiler::{Compiler, Targeted, decode_text};
 use metalx_program::Call;
 use metalx_runtime::{RunOptions, Runtime};
 use walkdir::WalkDir;
 
 use crate::examiner::Examiner;
-use crate::options::Device;
+use crate::options::{Device, TargetOption};
 use crate::{describe, files};
 
 const SEPARATOR: &str = "// -----";
@@ -35,6 +35,8 @@ pub struct Check {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     device: Device,
+    #[command(flatten)]
+    target: TargetOption,
     /// The number of files to run at once [default: the number of processors]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -64,7 +66,8 @@ impl Check {
         let jobs = self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         let next = AtomicUsize::new(0);
         let (sender, receiver) = mpsc::channel();
-        let workers = (0..jobs.min(paths.len())).map(|_| Worker::new(&self.device)).collect::<Result<Vec<_>>>()?;
+        let workers =
+            (0..jobs.min(paths.len())).map(|_| Worker::new(&self.device, &self.target)).collect::<Result<Vec<_>>>()?;
         thread::scope(|scope| {
             for (mut worker, sender) in workers.into_iter().zip(std::iter::repeat_n(sender, jobs)) {
                 let (paths, next) = (&paths, &next);
@@ -164,16 +167,17 @@ fn for_each_part(name: &str, source: &[u8], mut visit: impl FnMut(String, &[u8])
 /// One job's own runtime, because a device that has failed stays failed.
 struct Worker<'a> {
     device: &'a Device,
+    target: &'a TargetOption,
     runtime: Runtime,
 }
 
 impl<'a> Worker<'a> {
-    fn new(device: &'a Device) -> Result<Self> {
-        Ok(Worker { device, runtime: device.open()? })
+    fn new(device: &'a Device, target: &'a TargetOption) -> Result<Self> {
+        Ok(Worker { device, target, runtime: device.open()? })
     }
 
     fn check(&mut self, compiler: Compiler, source: &[u8]) -> Result<usize> {
-        let outcome = check_entry(&self.runtime, compiler, source);
+        let outcome = check_entry(&self.runtime, &self.target.apply(compiler, Some(&self.runtime)), source);
         if let Err(error) = &outcome
             && let Some(metalx_runtime::Error::Device(_)) = error.downcast_ref()
             && let Ok(fresh) = self.device.open()
@@ -184,7 +188,7 @@ impl<'a> Worker<'a> {
     }
 }
 
-fn check_entry(runtime: &Runtime, compiler: Compiler, source: &[u8]) -> Result<usize> {
+fn check_entry(runtime: &Runtime, compiler: &Targeted, source: &[u8]) -> Result<usize> {
     let executable = runtime.load(compiler.compile_for(source, || runtime.allows_matrices())?)?;
     let mut examiner = Examiner::default();
     let mut host = |call: &Call, operands| examiner.answer(call, operands);

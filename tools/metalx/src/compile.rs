@@ -7,13 +7,15 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, ValueHint};
 
 use crate::files;
-use crate::options::Source;
+use crate::options::{OptionalDevice, Source};
 
 /// Compile a program, or show what becomes of it
 #[derive(Args)]
 pub struct Compile {
     #[command(flatten)]
     source: Source,
+    #[command(flatten)]
+    device: OptionalDevice,
     /// The file to write; - is standard output
     #[arg(short, long, alias = "output", value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
     out: PathBuf,
@@ -44,16 +46,20 @@ impl Compile {
     pub fn execute(self) -> Result<()> {
         let last = self.stop_after.as_deref();
         ensure!(last.is_none() || self.emit == Emit::Mlir, "--stop-after goes only with --emit mlir");
+        let runtime = self.device.open()?;
         let bytes = match self.emit {
             Emit::Program => {
                 let to_terminal = files::is_standard(&self.out) && io::stdout().is_terminal();
                 ensure!(!to_terminal, "a compiled program is not text; name a file with -o, or use --emit msl");
-                self.source.program()?.to_bytes()
+                self.source.program(runtime.as_ref())?.to_bytes()
             }
-            Emit::Msl => self.source.program()?.source.into(),
-            Emit::Mlir => {
-                self.source.with(|compiler, source| Ok(compiler.lower(source, last, self.locations)?))?.into()
-            }
+            Emit::Msl => self.source.program(runtime.as_ref())?.source.into(),
+            Emit::Mlir => self
+                .source
+                .with(|compiler, source| {
+                    Ok(self.source.target.apply(compiler, runtime.as_ref()).lower(source, last, self.locations)?)
+                })?
+                .into(),
             Emit::Stablehlo => {
                 self.source.with(|compiler, source| Ok(compiler.disassemble(source, self.locations)?))?.into()
             }

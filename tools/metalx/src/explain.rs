@@ -6,18 +6,22 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::files;
-use crate::options::Source;
+use crate::options::{OptionalDevice, Source};
 
 /// Show a program's kernels, what each fused, its memory, and why anything stayed apart
 #[derive(Args)]
 pub struct Explain {
     #[command(flatten)]
     source: Source,
+    #[command(flatten)]
+    device: OptionalDevice,
 }
 
 impl Explain {
     pub fn execute(self) -> Result<()> {
-        let text = self.source.with(|compiler, source| Ok(compiler.explain(source)?))?;
+        let (runtime, target) = (self.device.open()?, &self.source.target);
+        let text =
+            self.source.with(|compiler, source| Ok(target.apply(compiler, runtime.as_ref()).explain(source)?))?;
         files::write(Path::new("-"), text.as_bytes())
     }
 }

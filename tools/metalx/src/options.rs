@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueHint};
-use metalx_compiler::Compiler;
+use metalx_compiler::{Compiler, Target, Targeted};
 use metalx_program::{MAGIC, Program};
 use metalx_runtime::{Runtime, devices};
 
@@ -19,7 +19,9 @@ pub struct Source {
     /// The function to compile [default: main, or the only public one]
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
-    /// Tile matrix products like 64x64x16,2x2,buffers=1,parts=4,scalar [default: $METALX_TILES, or tuned tiles]
+    #[command(flatten)]
+    pub target: TargetOption,
+    /// Tile matrix products like 64x64x16,2x2,buffers=1,parts=4,scalar [default: $METALX_TILES, or the target's]
     #[arg(long, value_name = "TILES")]
     tiles: Option<String>,
     /// Print the time of each compiler pass on standard error
@@ -40,21 +42,49 @@ impl Source {
         work(compiler, &files::read_source(&self.program)?)
     }
 
-    /// Compiles the source, unless it is compiled.
-    pub fn program(&self) -> Result<Program> {
-        self.program_for(|| true)
-    }
-
-    /// The same for a device, which is asked whether it has `simdgroup_matrix` if that matters.
-    pub fn program_for(&self, has_matrices: impl FnOnce() -> bool) -> Result<Program> {
+    /// Compiles the source, unless it is compiled. If there is a `runtime`, that is done for its device.
+    pub fn program(&self, runtime: Option<&Runtime>) -> Result<Program> {
+        let has_matrices = || runtime.is_none_or(Runtime::allows_matrices);
         self.with(|compiler, source| {
             // The first half of the mark is enough for the program's reader to explain any damage.
             if source.starts_with(&MAGIC[..4]) {
                 Program::from_bytes(source).with_context(|| compiler.name.to_owned())
             } else {
-                Ok(compiler.compile_for(source, has_matrices)?)
+                Ok(self.target.apply(compiler, runtime).compile_for(source, has_matrices)?)
             }
         })
+    }
+}
+
+#[derive(Args, Default)]
+pub struct TargetOption {
+    /// The GPU to compile for, like m1, m4-max, h100 or m2-pro,cores=16 [default: $METALX_TARGET, or the device's, or m1]
+    #[arg(long, value_name = "TARGET")]
+    target: Option<Target>,
+}
+
+impl TargetOption {
+    /// `compiler`, for the target that was asked for; or else for the device of `runtime`, if there is one.
+    pub fn apply<'a>(&self, compiler: Compiler<'a>, runtime: Option<&Runtime>) -> Targeted<'a> {
+        match (&self.target, runtime.map(Runtime::info)) {
+            (Some(target), _) => compiler.with_target(target),
+            (None, Some(device)) => compiler.with_default_target(&Target::for_device(device.kind, &device.name)),
+            (None, None) => compiler.with_default_target(&Target::default()),
+        }
+    }
+}
+
+/// The option of a command that runs nothing.
+#[derive(Args)]
+pub struct OptionalDevice {
+    /// Open this device, to compile as `run` would for it
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(devices::NAMES))]
+    device: Option<String>,
+}
+
+impl OptionalDevice {
+    pub fn open(&self) -> Result<Option<Runtime>> {
+        Ok(self.device.as_deref().map(Runtime::open).transpose()?)
     }
 }
 

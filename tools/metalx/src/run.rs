@@ -32,7 +32,7 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<()> {
         let runtime = self.device.open()?;
-        let program = self.source.program_for(|| runtime.allows_matrices())?;
+        let program = self.source.program(Some(&runtime))?;
         let inputs = arrays::read(&self.inputs, &program.arguments)?;
         let executable = runtime.load(program)?;
         let output = finish(&executable, upload(&runtime, inputs)?, false)?;

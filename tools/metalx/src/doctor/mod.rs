@@ -17,7 +17,7 @@ use metalx_compiler::{Compiler, Program};
 use metalx_runtime::{Runtime, probes};
 
 use self::case::Case;
-use crate::options::Device;
+use crate::options::{Device, TargetOption};
 use crate::{describe, files};
 
 /// Check that the device computes correctly, and write a report
@@ -98,7 +98,9 @@ impl Doctor {
 
 /// The program that `metalx run` would give this device.
 fn compile_for(runtime: &Runtime, source: &str) -> Result<Program> {
-    Ok(Compiler::default().compile_for(source, || runtime.allows_matrices())?)
+    Ok(TargetOption::default()
+        .apply(Compiler::default(), Some(runtime))
+        .compile_for(source, || runtime.allows_matrices())?)
 }
 
 fn groups() -> [(&'static str, Vec<Case>); 4] {

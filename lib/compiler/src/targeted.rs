@@ -1,0 +1,88 @@
+//! Compiling for a particular GPU.
+
+use metalx_target::Target;
+
+use crate::module::Module;
+use crate::{Compiler, Error, Program, Result};
+
+/// A [`Compiler`] together with the GPU that it compiles for.
+///
+/// ```
+/// use metalx_compiler::{Compiler, Target};
+///
+/// let source = "func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> { return %x : tensor<8xf32> }";
+/// let target: Target = "m3-max,cores=30".parse()?;
+/// let text = Compiler::default().with_target(&target).explain(source)?;
+/// assert!(text.starts_with("target: m3-max,cores=30\n"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Targeted<'a> {
+    compiler: Compiler<'a>,
+    choice: TargetChoice,
+}
+
+/// What the caller says about the target.
+#[derive(Clone)]
+pub(crate) enum TargetChoice {
+    /// It holds, whatever else names one.
+    Given(Target),
+    /// It holds unless `METALX_TARGET` or the module names one.
+    Default(Target),
+}
+
+impl<'a> Compiler<'a> {
+    /// Compiles for `target`.
+    pub fn with_target(self, target: &Target) -> Targeted<'a> {
+        Targeted { compiler: self, choice: TargetChoice::Given(target.clone()) }
+    }
+
+    /// Compiles for `target` unless `METALX_TARGET` or the module names another. Give it [`Target::for_device`] to
+    /// choose as the command does. Without either method, that default is `m1`.
+    pub fn with_default_target(self, target: &Target) -> Targeted<'a> {
+        Targeted { compiler: self, choice: TargetChoice::Default(target.clone()) }
+    }
+}
+
+impl Targeted<'_> {
+    /// As [`Compiler::compile`].
+    pub fn compile(&self, source: impl AsRef<[u8]>) -> Result<Program> {
+        self.compiler.compile_to(&self.choice, source.as_ref())
+    }
+
+    /// As [`Compiler::compile_for`].
+    pub fn compile_for(&self, source: impl AsRef<[u8]>, has_matrices: impl FnOnce() -> bool) -> Result<Program> {
+        let program = self.compile(&source)?;
+        if !program.source.contains("simdgroup_multiply_accumulate") || has_matrices() {
+            return Ok(program);
+        }
+        Compiler { tiles: Some("scalar"), ..self.compiler }.compile_to(&self.choice, source.as_ref())
+    }
+
+    /// As [`Compiler::lower`].
+    pub fn lower(&self, source: impl AsRef<[u8]>, last: Option<&str>, locations: bool) -> Result<String> {
+        self.compiler.lower_to(&self.choice, source.as_ref(), last, locations)
+    }
+
+    /// As [`Compiler::explain`].
+    pub fn explain(&self, source: impl AsRef<[u8]>) -> Result<String> {
+        self.compiler.explain_to(&self.choice, source.as_ref())
+    }
+}
+
+impl TargetChoice {
+    /// Records the chosen target on `module`, which errors call `name`.
+    pub(crate) fn apply(&self, module: &Module, name: &str) -> Result<()> {
+        let target = match self {
+            TargetChoice::Given(target) => target.clone(),
+            TargetChoice::Default(default) => match Target::from_environment() {
+                Ok(Some(target)) => target,
+                Ok(None) if module.inspect(|module| Ok(metalx_passes::has_target(module)))? => return Ok(()),
+                Ok(None) if *default == Target::default() => return Ok(()),
+                Ok(None) => default.clone(),
+                Err(cause) => return Err(Error::about(name, cause.to_string())),
+            },
+        };
+        module.inspect(|module| metalx_passes::set_target(module, &target))
+    }
+}
