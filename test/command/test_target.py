@@ -31,9 +31,10 @@ def test_the_flag_comes_before_the_variable():
     assert named("--target", "m4,cores=8", variable="m2-pro") == "m4,cores=8"
 
 
-@pytest.mark.parametrize(("target", "kernels"), [("m1", 1), ("h100", 2), ("m1,cores=96", 2)])
-def test_a_target_changes_the_kernels_and_not_the_result(target, kernels):
-    assert metalx("compile", "--emit", "msl", "--target", target).stdout.count("kernel void") == kernels
+@pytest.mark.parametrize(("target", "reductions"), [("m1", 1), ("h100", 2), ("m1,cores=96", 2)])
+def test_a_target_changes_decisions_and_not_the_result(target, reductions):
+    placed = metalx("compile", "--stop-after", "metalx-place", "--target", target).stdout
+    assert placed.count("metalx.reduce") == reductions, "16 rows fill 8 cores, and are cut into chunks for 96"
     assert metalx("check", "--device", "cpu", "--target", target).returncode == 0
 
 
