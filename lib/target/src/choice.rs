@@ -1,6 +1,6 @@
 //! Where a target comes from when the caller gives none.
 
-use crate::{InvalidTarget, Target};
+use crate::{InvalidTarget, Target, record};
 
 impl Target {
     /// The target that `METALX_TARGET` names, unless that is unset or empty.
@@ -9,8 +9,9 @@ impl Target {
         text.to_string_lossy().parse().map(Some).map_err(|cause| InvalidTarget(format!("METALX_TARGET: {cause}")))
     }
 
-    /// The target for a device, from the `kind` and the `name` that the runtime gives it.
+    /// The target for a device, from the `kind` and the `name` that the runtime gives it: what `metalx tune`
+    /// measured on it, or else its profile.
     pub fn for_device(kind: &str, name: &str) -> Target {
-        Target::profile_for(kind, name)
+        record::tuned(kind, name).unwrap_or_else(|| Target::profile_for(kind, name))
     }
 }

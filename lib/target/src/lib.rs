@@ -17,6 +17,7 @@ mod choice;
 mod figures;
 pub mod metal;
 mod profiles;
+pub mod record;
 mod settings;
 mod thresholds;
 

@@ -55,7 +55,8 @@ impl Target {
         serde_json::from_value(fields.into()).map_err(|cause| InvalidTarget(format!("the target's {field}: {cause}")))
     }
 
-    /// Checks that the compiler can work with these figures. It checks each tile when it knows the factors' type.
+    /// Checks that the compiler can work with these figures. Whether a tile fits in threadgroup memory, it checks
+    /// when it knows the factors' type.
     pub fn validate(&self) -> Result<(), InvalidTarget> {
         if Target::profile_names().all(|name| name != self.name) {
             return Err(InvalidTarget(format!("the target's name, {:?}, is not that of a profile", self.name)));
@@ -65,6 +66,11 @@ impl Target {
         }
         if self.core_threads < GROUP || self.core_busy_threads < GROUP {
             return Err(InvalidTarget(format!("the target's cores must each hold and use at least {GROUP} threads")));
+        }
+        for (field, tiles) in [("word", &self.word_tiles), ("half", &self.half_tiles), ("wide", &self.wide_tiles)] {
+            if tiles.iter().flat_map(|tile| tile.size.iter().chain(&tile.groups)).any(|side| side.count_ones() != 1) {
+                return Err(InvalidTarget(format!("the sides of the target's {field}_tiles must be powers of two")));
+            }
         }
         // Four SIMD groups divide the queries in whole fragments, and the scores must fit in threadgroup memory.
         if ![32, 64].contains(&self.attention_queries) || ![32, 64].contains(&self.attention_keys) {

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUevent_flags, CUresult};
 
+use super::confine;
 use crate::device::{Fence, Memory, assert_within};
 use crate::{Error, Result};
 
-/// The first GPU's primary context, which this process keeps for good.
+/// The first GPU's primary context, or a green context within it, which this process keeps for good.
 pub struct Context {
     handle: sys::CUcontext,
     /// Copies to and from the host, which need not wait for kernels.
@@ -48,7 +49,7 @@ macro_rules! thread_safe {
 }
 thread_safe!(Context, Stream, Event, Module, Function);
 
-fn check(status: CUresult) -> Result<()> {
+pub fn check(status: CUresult) -> Result<()> {
     match status {
         CUresult::CUDA_SUCCESS => Ok(()),
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory("the driver refused".into())),
@@ -57,7 +58,7 @@ fn check(status: CUresult) -> Result<()> {
 }
 
 /// Calls a function that returns a value through its first argument.
-fn output<T>(mut value: T, call: impl FnOnce(*mut T) -> CUresult) -> Result<T> {
+pub fn output<T>(mut value: T, call: impl FnOnce(*mut T) -> CUresult) -> Result<T> {
     check(call(&mut value))?;
     Ok(value)
 }
@@ -82,12 +83,18 @@ impl Context {
             let major = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
             let minor = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
             let name = output([0u8; 256], |out| sys::cuDeviceGetName(out.cast(), 255, device))?;
-            let handle = output(ptr::null_mut(), |out| sys::cuDevicePrimaryCtxRetain(out, device))?;
+            let mut name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+            let mut handle = output(ptr::null_mut(), |out| sys::cuDevicePrimaryCtxRetain(out, device))?;
+            if let Some(wanted) = confine::wanted()? {
+                let count;
+                (handle, count) = confine::green_context(device, wanted)?;
+                name += &format!(", {count} multiprocessors");
+            }
             check(sys::cuCtxSetCurrent(handle))?;
             Ok(Context {
                 handle,
                 copies: Stream::in_current_context()?,
-                name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
+                name,
                 memory_bytes: output(0, |out| sys::cuDeviceTotalMem_v2(out, device))? as u64,
                 architecture: major * 10 + minor,
                 release: output(0, |out| sys::cuDriverGetVersion(out))? / 1000,

@@ -2,6 +2,7 @@
 //!
 //! It is real parallel hardware with Metal's SIMD width, for finding races and measuring kernels without a Mac.
 
+mod confine;
 mod driver;
 mod matrices;
 mod nvrtc;
