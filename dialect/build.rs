@@ -1,4 +1,6 @@
-//! Generates C++ from `td/`, compiles it with `cpp/`, and links MLIR's C API.
+//! Generates C++ and Rust from `td/`, compiles the C++ with `cpp/`, and links MLIR's C API.
+
+mod generator;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -29,7 +31,9 @@ fn main() -> Result {
     }
     for kind in ["enum", "attrdef", "typedef"] {
         generate(&llvm, &td, "Stablehlo", kind)?;
+        generate(&llvm, &td, "Metalx", kind)?;
     }
+    generator::write_views(&llvm, &td)?;
     compile(&llvm, &package.join("cpp"))?;
     link(&llvm, &out)
 }

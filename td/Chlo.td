@@ -9,7 +9,7 @@ class Chlo_Op<string mnemonic, dag inputs, string format = ""> : Op<Chlo_Dialect
   let results = (outs AnyTensor:$result);
   let assemblyFormat = !if(!empty(format), ?, format);
   let skipDefaultBuilders = 1;
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [NoBuilder];
 }
 
 class Chlo_Unary<string mnemonic> : Chlo_Op<mnemonic, (ins AnyTensor:$operand),
@@ -17,7 +17,8 @@ class Chlo_Unary<string mnemonic> : Chlo_Op<mnemonic, (ins AnyTensor:$operand),
 class Chlo_Binary<string mnemonic> : Chlo_Op<mnemonic, (ins AnyTensor:$lhs, AnyTensor:$rhs),
     "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)">;
 class Chlo_Broadcasting<string mnemonic, dag attributes = (ins)> : Chlo_Op<mnemonic,
-    !con((ins AnyTensor:$lhs, AnyTensor:$rhs, OptionalAttr<AnyAttr>:$broadcast_dimensions), attributes),
+    !con((ins AnyTensor:$lhs, AnyTensor:$rhs, OptionalAttr<VerbatimAttr<"Vec<usize>">>:$broadcast_dimensions),
+         attributes),
     "operands attr-dict `:` functional-type(operands, results)">;
 
 def Chlo_AsinAcosKernelOp : Chlo_Unary<"_asin_acos_kernel">;
@@ -68,7 +69,8 @@ def Chlo_BroadcastXorOp : Chlo_Broadcasting<"broadcast_xor">;
 def Chlo_BroadcastZetaOp : Chlo_Broadcasting<"broadcast_zeta">;
 
 def Chlo_BroadcastCompareOp : Chlo_Broadcasting<"broadcast_compare",
-    (ins AnyAttr:$comparison_direction, OptionalAttr<AnyAttr>:$compare_type)>;
+    (ins VerbatimAttr<"ops::stablehlo::ComparisonDirection">:$comparison_direction,
+         OptionalAttr<VerbatimAttr<"ops::stablehlo::ComparisonType">>:$compare_type)>;
 
 def Chlo_BroadcastSelectOp : Chlo_Op<"broadcast_select", (ins AnyTensor:$pred, AnyTensor:$on_true, AnyTensor:$on_false),
     "operands attr-dict `:` functional-type(operands, results)">;
@@ -78,9 +80,18 @@ def Chlo_ConstantOp : Chlo_Op<"constant", (ins ElementsAttr:$value),
 
 def Chlo_ConstantLikeOp : Chlo_Op<"constant_like", (ins AnyAttr:$value, AnyTensor:$operand)>;
 
+// Only Rust reads this: the dialect keeps the attribute as text.
+def Chlo_RaggedDotAxes : AttrDef<Chlo_Dialect, "RaggedDotAxes"> {
+  let mnemonic = "ragged_dot";
+  let assemblyFormat = "`<` struct(params) `>`";
+  let parameters = (ins Input_Axes:$lhs_batching_dimensions, Input_Axes:$rhs_batching_dimensions,
+                        Input_Axes:$lhs_contracting_dimensions, Input_Axes:$rhs_contracting_dimensions,
+                        Input_Axes:$lhs_ragged_dimensions, Input_Axes:$rhs_group_dimensions);
+}
+
 def Chlo_RaggedDotOp : Chlo_Op<"ragged_dot",
-    (ins AnyTensor:$lhs, AnyTensor:$rhs, AnyTensor:$group_sizes, AnyAttr:$ragged_dot_dimension_numbers,
-         OptionalAttr<ArrayAttr>:$precision_config)>;
+    (ins AnyTensor:$lhs, AnyTensor:$rhs, AnyTensor:$group_sizes,
+         VerbatimAttr<"RaggedDotAxes">:$ragged_dot_dimension_numbers, OptionalAttr<ArrayAttr>:$precision_config)>;
 
 def Chlo_TopKOp : Chlo_Op<"top_k", (ins AnyTensor:$operand, I64Attr:$k, OptionalAttr<BoolAttr>:$is_stable), [{
     `(` $operand `,` `k` `=` $k (`,` `is_stable` `=` $is_stable^)? `)` attr-dict

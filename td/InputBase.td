@@ -1,7 +1,8 @@
 #ifndef METALX_INPUT_BASE_TD
 #define METALX_INPUT_BASE_TD
 
-include "mlir/IR/OpBase.td"
+include "Views.td"
+include "mlir/IR/AttrTypeBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 // A dialect that keeps each of its attributes as the text that was written. Passes read only that text.
@@ -13,6 +14,16 @@ class Input_Dialect<string dialect> : Dialect {
       return ::metalx::verbatimAttribute(parser, getNamespace());
     }
   }];
+}
+
+// Older JAX writes `dense<1> : tensor<2xi64>` where newer writes `array<i64: 1, 1>`.
+class Input_List<string type>
+    : AnyAttrOf<[DenseI64ArrayAttr, I64ElementsAttr], "list of 64-bit integers">, RustType<type>;
+
+// A field of a struct that lists axes. One that is empty is not printed.
+def Input_Axes : OptionalArrayRefParameter<"int64_t">, RustType<"Vec<usize>"> {
+  let parser = "::metalx::parseAxes($_parser)";
+  let printer = "::metalx::printAxes($_printer, $_self)";
 }
 
 #endif

@@ -20,7 +20,7 @@ def Metalx_KernelOp : Metalx_Op<"kernel", [IsolatedFromAbove, NoTerminator, Sing
 
 class Metalx_PositionOp<string mnemonic, string what> : Metalx_Op<mnemonic, [Pure]> {
   let summary = what # ", which is below `count`";
-  let arguments = (ins I64Attr:$count);
+  let arguments = (ins ConfinedAttr<I64Attr, [IntPositive]>:$count);
   let results = (outs Index:$result);
   let assemblyFormat = "`of` $count attr-dict";
 }
@@ -51,12 +51,14 @@ def Metalx_StoreOp : Metalx_Op<"store", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def Metalx_AtomicKind : Keyword<"AtomicKind", ["store", "add", "and", "or", "xor", "smin", "smax", "umin", "umax"]>;
+
 def Metalx_AtomicOp : Metalx_Op<"atomic", [AttrSizedOperandSegments]> {
   let summary = "Atomically updates one 32-bit element of device memory";
   let description = [{
     `kind` is `store`; for `i32` also `add`, `and`, `or`, `xor`, `smin`, `smax`, `umin` or `umax`; for `f32` also `add`.
   }];
-  let arguments = (ins StrAttr:$kind, Metalx_Memory:$memory, AffineMapAttr:$map, Variadic<Index>:$indices,
+  let arguments = (ins Metalx_AtomicKind:$kind, Metalx_Memory:$memory, AffineMapAttr:$map, Variadic<Index>:$indices,
                        Variadic<AnyTypeOf<[I32, F32]>>:$values);
   let assemblyFormat = [{
     $kind $memory `` custom<Indices>($map, $indices) `,` $values attr-dict `:` type($memory) `,` type($values)
@@ -84,16 +86,17 @@ def Metalx_BarrierOp : Metalx_Op<"barrier"> {
   }];
 }
 
+def Metalx_ShuffleKind : Keyword<"ShuffleKind", ["xor", "up", "from"]>;
+
 def Metalx_ShuffleOp : Metalx_Op<"shuffle", [AllTypesMatch<["value", "result"]>]> {
   let summary = "A scalar of any type from another active lane of the SIMD group";
   let description = [{
     `kind` is `xor` (the lane is this one's number xor `lane`), `up` (it is `lane` below this one; the lowest lanes get
     their own value) or `from` (it is `lane`).
   }];
-  let arguments = (ins StrAttr:$kind, AnyType:$value, I32:$lane);
+  let arguments = (ins Metalx_ShuffleKind:$kind, AnyType:$value, I32:$lane);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$kind $value `,` $lane attr-dict `:` type($value)";
-  let hasVerifier = 1;
 }
 
 // A value that the lanes of a SIMD group hold together. All of them must run each op on it, with equal indices.

@@ -3,10 +3,8 @@
 
 include "MetalxBase.td"
 
-// The host function is a `func.func` named `main`. From the loops stage on, its attribute `metalx.signature` is its
-// StableHLO function type, and `metalx.donated` lists the arguments that it may overwrite. From the plan stage on it
-// takes and returns "device" memory, and its control flow has no results: `scf.for` from 0 to a constant, and `scf.if`
-// and `scf.while` on a `metalx.flag`.
+// The host function is a `func.func` named `main`. From the plan stage on it takes and returns "device" memory, and its
+// control flow has no results: `scf.for` from 0 to a constant, and `scf.if` and `scf.while` on a `metalx.flag`.
 
 def Metalx_AllocOp : Metalx_Op<"alloc"> {
   let summary = "Uninitialised memory: of the device for one run, or in a planned team of its threadgroup";
@@ -16,7 +14,11 @@ def Metalx_AllocOp : Metalx_Op<"alloc"> {
 
 def Metalx_ViewOp : Metalx_Op<"view", [Pure]> {
   let summary = "Part of some memory, from a byte offset, as elements of another type";
-  let arguments = (ins Metalx_Memory:$source, I64Attr:$offset);
+  let description = [{
+    Where several teams share a threadgroup, the view covers the memory of all of them, and one team touches only the
+    first `extent` bytes from its own start.
+  }];
+  let arguments = (ins Metalx_Memory:$source, I64Attr:$offset, OptionalAttr<Metalx_Count>:$extent);
   let results = (outs Metalx_Memory:$result);
   let assemblyFormat = "$source `at` $offset attr-dict `:` type($source) `to` type($result)";
   let hasVerifier = 1;
@@ -34,12 +36,14 @@ def Metalx_ContentsOp : Metalx_Op<"contents", [MemoryEffects<[MemRead]>]> {
   let arguments = (ins Metalx_Memory:$memory);
   let results = (outs Metalx_Tensor:$result);
   let assemblyFormat = "$memory attr-dict `:` type($memory) `as` type($result)";
+  let hasVerifier = 1;
 }
 
 def Metalx_KeepOp : Metalx_Op<"keep", [MemoryEffects<[MemWrite]>]> {
   let summary = "In a planned team, names the memory into which a tensor is computed";
   let arguments = (ins Metalx_Tensor:$tensor, Metalx_Memory:$memory);
   let assemblyFormat = "$tensor `in` $memory attr-dict `:` type($tensor) `in` type($memory)";
+  let hasVerifier = 1;
 }
 
 def Metalx_SwapOp : Metalx_Op<"swap", [SameTypeOperands]> {
@@ -65,6 +69,7 @@ def Metalx_ResumeOp : Metalx_Op<"resume", [NoTerminator, SingleBlock]> {
   let arguments = (ins Metalx_Memory:$unfinished);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$unfinished `:` type($unfinished) attr-dict-with-keyword custom<Body>($body)";
+  let hasRegionVerifier = 1;
 }
 
 def Metalx_DispatchOp : Metalx_Op<"dispatch", [AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {

@@ -1,10 +1,8 @@
 #ifndef METALX_STABLEHLO_BASE_TD
 #define METALX_STABLEHLO_BASE_TD
 
-include "mlir/IR/AttrTypeBase.td"
+include "InputBase.td"
 include "mlir/IR/EnumAttr.td"
-include "mlir/IR/OpBase.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Hlo_Dialect : Dialect {
   let name = "stablehlo";
@@ -40,7 +38,7 @@ def Hlo_DirectionEnum : Hlo_Enum<"ComparisonDirection", ["EQ", "NE", "GE", "GT",
 def Hlo_OrderEnum : Hlo_Enum<"ComparisonType", ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]>;
 def Hlo_PrecisionEnum : Hlo_Enum<"Precision", ["DEFAULT", "HIGH", "HIGHEST"]>;
 def Hlo_FftEnum : Hlo_Enum<"FftType", ["FFT", "IFFT", "RFFT", "IRFFT"]>;
-def Hlo_TransposeEnum : Hlo_Enum<"Transpose", ["TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"]>;
+def Hlo_TransposeEnum : Hlo_Enum<"TransposeKind", ["TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"]>;
 def Hlo_DistributionEnum : Hlo_Enum<"RngDistribution", ["UNIFORM", "NORMAL"]>;
 def Hlo_AlgorithmEnum : Hlo_Enum<"RngAlgorithm", ["DEFAULT", "THREE_FRY", "PHILOX"]>;
 
@@ -53,11 +51,12 @@ def Hlo_Distribution : EnumAttr<Hlo_Dialect, Hlo_DistributionEnum, "rng_distribu
 def Hlo_Algorithm : EnumAttr<Hlo_Dialect, Hlo_AlgorithmEnum, "rng_algorithm">;
 
 // A field that is empty or zero is not printed.
-def Hlo_Axes : OptionalArrayRefParameter<"int64_t"> {
-  let parser = "::metalx::parseAxes($_parser)";
-  let printer = "::metalx::printAxes($_printer, $_self)";
+defvar Hlo_Axes = Input_Axes;
+def Hlo_Axis : DefaultValuedParameter<"int64_t", "0">, RustType<"usize">;
+def Hlo_Sizes : OptionalArrayRefParameter<"int64_t"> {
+  let parser = Input_Axes.parser;
+  let printer = Input_Axes.printer;
 }
-def Hlo_Axis : DefaultValuedParameter<"int64_t", "0">;
 
 class Hlo_Struct<string name, string keyword> : AttrDef<Hlo_Dialect, name> {
   let mnemonic = keyword;
@@ -88,8 +87,8 @@ def Hlo_DotAlgorithm : Hlo_Struct<"DotAlgorithm", "dot_algorithm"> {
 }
 
 def Hlo_FactorScaling : Hlo_Struct<"FactorScaling", "tensor_block_scaling_config"> {
-  let parameters = (ins "int64_t":$scale_idx, DefaultValuedParameter<"int64_t", "-1">:$zero_idx, Hlo_Axes:$strides,
-                        Hlo_Axes:$steps, Hlo_Axes:$block_sizes);
+  let parameters = (ins "int64_t":$scale_idx, DefaultValuedParameter<"int64_t", "-1">:$zero_idx, Hlo_Sizes:$strides,
+                        Hlo_Sizes:$steps, Hlo_Sizes:$block_sizes);
 }
 
 def Hlo_FactorSparsity : Hlo_Struct<"FactorSparsity", "tensor_sparsity_config"> {
@@ -117,9 +116,9 @@ def Hlo_ConvAxes : AttrDef<Hlo_Dialect, "ConvAxes"> {
   let hasCustomAssemblyFormat = 1;
 }
 
-// Older JAX writes `dense<1> : tensor<2xi64>` where newer writes `array<i64: 1, 1>`.
-def Hlo_List : AnyAttrOf<[DenseI64ArrayAttr, I64ElementsAttr], "list of 64-bit integers">;
-def Hlo_Flags : AnyAttrOf<[DenseBoolArrayAttr, SignlessIntElementsAttr<1>], "list of booleans">;
+def Hlo_List : Input_List<"Vec<i64>">;
+def Hlo_AxisList : Input_List<"Vec<usize>">;
+def Hlo_Flags : AnyAttrOf<[DenseBoolArrayAttr, SignlessIntElementsAttr<1>], "list of booleans">, RustType<"Vec<bool>">;
 def Hlo_Precisions : TypedArrayAttrBase<Hlo_Precision, "list of precisions">;
 
 // Nothing builds these ops from C++, so they have no builders to compile. `prefix` is the syntax before the types.
@@ -129,7 +128,7 @@ class Hlo_Op<string mnemonic, dag inputs, string prefix = "", list<Trait> traits
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = !if(!empty(prefix), ?, prefix # " attr-dict `:` functional-type(operands, results)");
   let skipDefaultBuilders = 1;
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [NoBuilder];
 }
 
 class Hlo_Pure<string mnemonic, dag inputs, string prefix = ""> : Hlo_Op<mnemonic, inputs, prefix, [Pure]> {

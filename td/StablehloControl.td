@@ -23,12 +23,12 @@ def Hlo_WhileOp : Hlo_Nested<"while", (ins), (region SizedRegion<1>:$cond, Sized
   let hasVerifier = 1;
 }
 
-def Hlo_ReduceOp : Hlo_Nested<"reduce", (ins Hlo_List:$dimensions)> {
+def Hlo_ReduceOp : Hlo_Nested<"reduce", (ins Hlo_AxisList:$dimensions)> {
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
 }
 
-def Hlo_MapOp : Hlo_Nested<"map", (ins Hlo_List:$dimensions)>;
+def Hlo_MapOp : Hlo_Nested<"map", (ins Hlo_AxisList:$dimensions)>;
 def Hlo_SortOp : Hlo_Nested<"sort", (ins OptionalAttr<I64Attr>:$dimension, OptionalAttr<BoolAttr>:$is_stable)>;
 
 def Hlo_ReduceWindowOp : Hlo_Nested<"reduce_window",
@@ -107,16 +107,16 @@ def Hlo_CollectivePermuteOp : Hlo_Transfer<"collective_permute",
 class Hlo_Collective<string mnemonic, dag attributes = (ins)> : Hlo_Transfer<mnemonic,
     !con((ins AnyAttr:$replica_groups, OptionalAttr<Hlo_Channel>:$channel_handle, UnitAttr:$use_global_device_ids),
          attributes)>;
-def Hlo_AllGatherOp : Hlo_Collective<"all_gather", (ins I64Attr:$all_gather_dim)>;
+def Hlo_AllGatherOp : Hlo_Collective<"all_gather", (ins AxisAttr:$all_gather_dim)>;
 def Hlo_AllToAllOp : Hlo_Collective<"all_to_all",
-    (ins I64Attr:$split_dimension, I64Attr:$concat_dimension, I64Attr:$split_count)>;
+    (ins AxisAttr:$split_dimension, AxisAttr:$concat_dimension, I64Attr:$split_count)>;
 def Hlo_CollectiveBroadcastOp : Hlo_Collective<"collective_broadcast", (ins UnitAttr:$has_dynamic_root)>;
 def Hlo_CrossReplicaSumOp : Hlo_Collective<"cross-replica-sum">;
 
 let regions = (region SizedRegion<1>:$computation) in {
   def Hlo_AllReduceOp : Hlo_Collective<"all_reduce">;
   def Hlo_CollectiveReduceOp : Hlo_Collective<"collective_reduce", (ins UnitAttr:$has_dynamic_root)>;
-  def Hlo_ReduceScatterOp : Hlo_Collective<"reduce_scatter", (ins I64Attr:$scatter_dimension)>;
+  def Hlo_ReduceScatterOp : Hlo_Collective<"reduce_scatter", (ins AxisAttr:$scatter_dimension)>;
   def Hlo_AsyncStartOp : Hlo_Transfer<"async_start", (ins)>;
 }
 def Hlo_AsyncDoneOp : Hlo_Transfer<"async_done", (ins)>;

@@ -7,7 +7,7 @@ include "StablehloBase.td"
 
 def Hlo_ConstantOp : Hlo_Pure<"constant", (ins ElementsAttr:$value)> { let hasCustomAssemblyFormat = 1; }
 
-def Hlo_IotaOp : Hlo_Pure<"iota", (ins I64Attr:$iota_dimension)> {
+def Hlo_IotaOp : Hlo_Pure<"iota", (ins AxisAttr:$iota_dimension)> {
   let assemblyFormat = "`dim` `=` $iota_dimension attr-dict `:` type($result)";
 }
 
@@ -25,13 +25,13 @@ def Hlo_ReshapeOp : Hlo_Pure<"reshape", (ins AnyTensor:$operand), "operands">;
 def Hlo_BroadcastOp : Hlo_Pure<"broadcast", (ins AnyTensor:$operand, Hlo_List:$broadcast_sizes),
     "$operand `,` `sizes` `=` custom<List>($broadcast_sizes)">;
 
-def Hlo_BroadcastInDimOp : Hlo_Pure<"broadcast_in_dim", (ins AnyTensor:$operand, Hlo_List:$broadcast_dimensions),
+def Hlo_BroadcastInDimOp : Hlo_Pure<"broadcast_in_dim", (ins AnyTensor:$operand, Hlo_AxisList:$broadcast_dimensions),
     "$operand `,` `dims` `=` custom<List>($broadcast_dimensions)">;
 
-def Hlo_TransposeOp : Hlo_Pure<"transpose", (ins AnyTensor:$operand, Hlo_List:$permutation),
+def Hlo_TransposeOp : Hlo_Pure<"transpose", (ins AnyTensor:$operand, Hlo_AxisList:$permutation),
     "$operand `,` `dims` `=` custom<List>($permutation)">;
 
-def Hlo_ReverseOp : Hlo_Pure<"reverse", (ins AnyTensor:$operand, Hlo_List:$dimensions)> {
+def Hlo_ReverseOp : Hlo_Pure<"reverse", (ins AnyTensor:$operand, Hlo_AxisList:$dimensions)> {
   let assemblyFormat = [{
     $operand `,` `dims` `=` custom<List>($dimensions) attr-dict `:` custom<Uniform>(type($operand), type($result))
   }];
@@ -50,7 +50,7 @@ def Hlo_PadOp : Hlo_Pure<"pad",
     `,` `high` `=` custom<List>($edge_padding_high) `,` `interior` `=` custom<List>($interior_padding)
   }]>;
 
-def Hlo_ConcatenateOp : Hlo_Pure<"concatenate", (ins Variadic<AnyTensor>:$inputs, I64Attr:$dimension),
+def Hlo_ConcatenateOp : Hlo_Pure<"concatenate", (ins Variadic<AnyTensor>:$inputs, AxisAttr:$dimension),
     "custom<Leading>($inputs) `dim` `=` $dimension">;
 
 def Hlo_DynamicSliceOp : Hlo_Pure<"dynamic_slice",
@@ -69,20 +69,20 @@ def Hlo_TorchIndexSelectOp : Hlo_Pure<"torch_index_select",
 
 // Shapes as operands.
 
-def Hlo_GetDimensionSizeOp : Hlo_Pure<"get_dimension_size", (ins AnyTensor:$operand, I64Attr:$dimension),
+def Hlo_GetDimensionSizeOp : Hlo_Pure<"get_dimension_size", (ins AnyTensor:$operand, AxisAttr:$dimension),
     "$operand `,` `dim` `=` $dimension">;
 
 def Hlo_SetDimensionSizeOp : Hlo_Pure<"set_dimension_size",
-    (ins AnyTensor:$operand, AnyTensor:$size, I64Attr:$dimension), "$operand `,` $size `,` `dim` `=` $dimension">;
+    (ins AnyTensor:$operand, AnyTensor:$size, AxisAttr:$dimension), "$operand `,` $size `,` `dim` `=` $dimension">;
 
-def Hlo_DynamicIotaOp : Hlo_Pure<"dynamic_iota", (ins AnyTensor:$output_shape, I64Attr:$iota_dimension),
+def Hlo_DynamicIotaOp : Hlo_Pure<"dynamic_iota", (ins AnyTensor:$output_shape, AxisAttr:$iota_dimension),
     "$output_shape `,` `dim` `=` $iota_dimension">;
 
 def Hlo_DynamicReshapeOp : Hlo_Pure<"dynamic_reshape", (ins AnyTensor:$operand, AnyTensor:$output_shape), "operands">;
 
 def Hlo_DynamicBroadcastInDimOp : Hlo_Pure<"dynamic_broadcast_in_dim",
-    (ins AnyTensor:$operand, AnyTensor:$output_dimensions, Hlo_List:$broadcast_dimensions,
-         OptionalAttr<Hlo_List>:$known_expanding_dimensions, OptionalAttr<Hlo_List>:$known_nonexpanding_dimensions),
+    (ins AnyTensor:$operand, AnyTensor:$output_dimensions, Hlo_AxisList:$broadcast_dimensions,
+         OptionalAttr<Hlo_AxisList>:$known_expanding_dimensions, OptionalAttr<Hlo_AxisList>:$known_nonexpanding_dimensions),
     "$operand `,` $output_dimensions `,` `dims` `=` custom<List>($broadcast_dimensions)">;
 
 def Hlo_RealDynamicSliceOp : Hlo_Pure<"real_dynamic_slice",
@@ -143,7 +143,7 @@ def Hlo_FftOp : Hlo_Pure<"fft", (ins AnyTensor:$operand, Hlo_Fft:$fft_type, Hlo_
     "$operand `,` `type` `=` $fft_type `,` `length` `=` custom<List>($fft_length)">;
 
 class Hlo_BatchNorm<string mnemonic>
-    : Hlo_Op<mnemonic, (ins Variadic<AnyTensor>:$operands, F32Attr:$epsilon, I64Attr:$feature_index), "", [Pure]>;
+    : Hlo_Op<mnemonic, (ins Variadic<AnyTensor>:$operands, F32Attr:$epsilon, AxisAttr:$feature_index), "", [Pure]>;
 def Hlo_BatchNormGradOp : Hlo_BatchNorm<"batch_norm_grad">;
 def Hlo_BatchNormInferenceOp : Hlo_BatchNorm<"batch_norm_inference">;
 def Hlo_BatchNormTrainingOp : Hlo_BatchNorm<"batch_norm_training">;

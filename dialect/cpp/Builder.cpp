@@ -24,6 +24,17 @@ void metalxOperationFree(MlirOperation op) {
   unwrap(op)->destroy();
 }
 
+// Removes an argument but leaves its memory valid, in a new block that the caller destroys. MLIR frees an argument that
+// it erases, so it is given a stand-in to erase.
+MlirBlock metalxBlockRetireArgument(MlirBlock handle, unsigned position) {
+  Block *block = unwrap(handle), *keeper = new Block;
+  BlockArgument &argument = block->getArguments()[position];
+  keeper->addArgument(argument.getType(), argument.getLoc());
+  std::swap(argument, keeper->getArguments().front());
+  block->eraseArgument(position);
+  return wrap(keeper);
+}
+
 MlirOperation metalxOperationCloneWithoutRegions(MlirOperation op) { return wrap(unwrap(op)->cloneWithoutRegions()); }
 
 MlirAttribute metalxOperationAttributes(MlirOperation op) { return wrap(unwrap(op)->getAttrDictionary()); }
@@ -44,15 +55,19 @@ bool metalxOperationIsDead(MlirOperation handle) {
   return op->isRegistered() ? isOpTriviallyDead(op) : op->getNumResults() && op->use_empty() && isPureByName(op);
 }
 
-// Runs the folder of an op with one result. At most one of `value` and `constant` is set.
-void metalxOperationFold(MlirOperation op, MlirValue *value, MlirAttribute *constant) {
+// Runs the folder of an op with one result. At most one of `value` and `constant` is set. A folder trusts its op, so
+// one that is malformed is not folded: then there is a diagnostic, and the result is false.
+bool metalxOperationFold(MlirOperation op, MlirValue *value, MlirAttribute *constant) {
+  if (failed(unwrap(op)->getName().verifyInvariants(unwrap(op))))
+    return false;
   SmallVector<OpFoldResult, 1> results;
   if (failed(unwrap(op)->fold(results)) || results.size() != 1)
-    return;
+    return true;
   if (auto folded = dyn_cast<Value>(results[0]))
     *value = wrap(folded);
   else if (auto attribute = cast<Attribute>(results[0]); isa<IntegerAttr, FloatAttr>(attribute))
     *constant = wrap(attribute);
+  return true;
 }
 
 // The storage of a `dense` or `dense_resource` attribute; null if it has none.

@@ -27,20 +27,25 @@ Types joined(Types first, const Types &second) {
   return first;
 }
 
-YieldOp yieldOf(Region &region) { return region.front().empty() ? nullptr : dyn_cast<YieldOp>(region.front().back()); }
+ArrayRef<int64_t> shapeOf(Value tensor) { return cast<ShapedType>(tensor.getType()).getShape(); }
+
+template <class Terminator = YieldOp> Terminator yieldOf(Region &region) {
+  return region.front().empty() ? nullptr : dyn_cast<Terminator>(region.front().back());
+}
 
 /// The region takes and yields exactly these types.
+template <class Terminator = YieldOp>
 LogicalResult verifyRegion(Region &region, StringRef name, TypeRange takes, TypeRange yields) {
   Operation *op = region.getParentOp();
   if (!llvm::equal(region.getArgumentTypes(), takes))
     return op->emitOpError() << "needs its " << name << " to take (" << takes << "), but it takes ("
                              << region.getArgumentTypes() << ")";
-  YieldOp yield = yieldOf(region);
+  auto yield = yieldOf<Terminator>(region);
   if (!yield)
-    return op->emitOpError() << "needs its " << name << " to end with metalx.yield";
-  if (!llvm::equal(yield.getOperandTypes(), yields))
+    return op->emitOpError() << "needs its " << name << " to end with " << Terminator::getOperationName();
+  if (!llvm::equal(yield->getOperandTypes(), yields))
     return op->emitOpError() << "needs its " << name << " to yield (" << yields << "), but it yields ("
-                             << yield.getOperandTypes() << ")";
+                             << yield->getOperandTypes() << ")";
   return success();
 }
 
@@ -66,6 +71,54 @@ LogicalResult verifyAxes(Operation *op, StringRef name, ArrayRef<int64_t> axes, 
   for (int64_t axis : axes)
     if (axis < 0 || static_cast<size_t>(axis) >= rank || llvm::count(axes, axis) > 1)
       return op->emitOpError() << "needs '" << name << "' to be distinct axes below " << rank;
+  return success();
+}
+
+/// `axes` are distinct axes of `shape`, and there are none or one for each coordinate of an instance of the team.
+LogicalResult verifyFixedAxes(Operation *op, StringRef name, ArrayRef<int64_t> axes, ArrayRef<int64_t> shape) {
+  if (axes.empty())
+    return success();
+  if (failed(verifyAxes(op, name, axes, shape.size())))
+    return failure();
+  auto team = op->getParentOfType<TeamOp>();
+  if (!team)
+    return op->emitOpError() << "has '" << name << "', but is in no team";
+  if (!llvm::equal(llvm::map_range(axes, [&](int64_t axis) { return shape[axis]; }), team.getInstances()))
+    return op->emitOpError() << "needs the sizes of its '" << name << "' to be its team's instances, ["
+                             << team.getInstances() << "]";
+  return success();
+}
+
+/// What the place stage records on an op whose own domain is `domain`.
+template <class TensorOp> LogicalResult verifyPlacement(TensorOp op, ArrayRef<int64_t> domain) {
+  ArrayAttr lists = op.getResultAxesAttr();
+  if (lists && !lists.empty() && lists.size() != op->getNumResults())
+    return op.emitOpError("needs a list in 'result_axes' for each result");
+  for (auto [list, result] : llvm::zip(lists ? lists.getValue() : ArrayRef<Attribute>(), op->getResults()))
+    if (failed(verifyFixedAxes(op, "result_axes", cast<DenseI64ArrayAttr>(list), shapeOf(result))))
+      return failure();
+  DenseI64ArrayAttr axes = op.getAxesAttr();
+  return axes ? verifyFixedAxes(op, "axes", axes, domain) : success();
+}
+
+/// The same for a loop-level op, whose domain is `shape` followed by `over`.
+template <class LoopOp> LogicalResult verifyPlacement(LoopOp op, ArrayRef<int64_t> shape, ArrayRef<int64_t> over) {
+  auto team = dyn_cast<TeamOp>(op->getParentOp());
+  if (op.getPrologue() && (!team || team.getSize()))
+    return op.emitOpError("is a 'prologue', but not of a team that is the whole grid");
+  SmallVector<int64_t> domain(shape);
+  llvm::append_range(domain, over);
+  return verifyPlacement(op, domain);
+}
+
+/// A region of a loop or a branch takes these types, and ends with a `metalx.carry` of the op's results.
+LogicalResult verifyCarries(Region &region, StringRef name, TypeRange takes) {
+  return verifyRegion<CarryOp>(region, name, takes, region.getParentOp()->getResultTypes());
+}
+
+LogicalResult verifyInits(Operation *op, ValueRange inits) {
+  if (!llvm::equal(inits.getTypes(), op->getResultTypes()))
+    return op->emitOpError("needs a result of the type of each tensor that it carries");
   return success();
 }
 
@@ -109,13 +162,17 @@ LogicalResult ReadOp::verify() { return verifyIndices(*this, getMap(), getIndice
 
 LogicalResult MapOp::verifyRegions() {
   auto rank = resultRank(*this);
-  return failed(rank) ? failure() : verifyRegion(getBody(), "body", indexTypes(*this, *rank), elementTypes(*this));
+  IntegerAttr bundle = getBundleAttr();
+  return failure(failed(rank) || (bundle && failed(verifyAxes(*this, "bundle", bundle.getInt(), *rank))) ||
+                 failed(verifyPlacement(*this, shapeOf(getResult(0)), {})) ||
+                 failed(verifyRegion(getBody(), "body", indexTypes(*this, *rank), elementTypes(*this))));
 }
 
 LogicalResult ReduceOp::verifyRegions() {
   auto rank = resultRank(*this);
   Types elements = elementTypes(*this);
   return failure(failed(rank) || failed(verifySizes(*this, "over", getOver())) ||
+                 failed(verifyPlacement(*this, shapeOf(getResult(0)), getOver())) ||
                  failed(verifyRegion(getBody(), "body", indexTypes(*this, *rank + getOver().size()), elements)) ||
                  failed(verifyRegion(getInit(), "init", indexTypes(*this, *rank), elements)) ||
                  failed(verifyCombiner(getCombiner())));
@@ -130,6 +187,7 @@ LogicalResult ContractOp::verifyRegions() {
   SmallVector<int64_t> axes(getRows());
   llvm::append_range(axes, getColumns());
   return failure(failed(verifySizes(*this, "over", getOver())) ||
+                 failed(verifyPlacement(*this, shapeOf(getResult(0)), getOver())) ||
                  failed(verifyAxes(*this, "rows' and 'columns", axes, rank)) ||
                  failed(verifyRegion(getBody(), "body", indexTypes(*this, rank + getOver().size()), {factor, factor})));
 }
@@ -149,6 +207,7 @@ LogicalResult AttentionOp::verifyRegions() {
   SmallVector<int64_t> sides(getRows());
   llvm::append_range(sides, getColumns());
   return failure(failed(verifySizes(*this, "over", getOver())) ||
+                 failed(verifyPlacement(*this, shapeOf(getResult(0)), getOver())) ||
                  failed(verifyAxes(*this, "rows' and 'columns", sides, rank)) ||
                  failed(verifyRegion(getBody(), "body", indexTypes(*this, axes), {logit, value})));
 }
@@ -157,6 +216,7 @@ LogicalResult ScanOp::verifyRegions() {
   auto rank = resultRank(*this);
   Types elements = elementTypes(*this);
   return failure(failed(rank) || failed(verifyAxes(*this, "axis", getAxisAttr().getInt(), *rank)) ||
+                 failed(verifyPlacement(*this, shapeOf(getResult(0)), {})) ||
                  failed(verifyRegion(getBody(), "body", indexTypes(*this, *rank), elements)) ||
                  failed(verifyRegion(getInit(), "init", indexTypes(*this, *rank - 1), elements)) ||
                  failed(verifyCombiner(getCombiner())));
@@ -168,7 +228,8 @@ LogicalResult SortOp::verifyRegions() {
     return emitOpError("needs an axis to sort along");
   Types elements = elementTypes(*this);
   Type boolean = IntegerType::get(getContext(), 1);
-  return failure(failed(rank) || failed(verifyRegion(getBody(), "body", indexTypes(*this, *rank), elements)) ||
+  return failure(failed(rank) || failed(verifyPlacement(*this, shapeOf(getResult(0)), {})) ||
+                 failed(verifyRegion(getBody(), "body", indexTypes(*this, *rank), elements)) ||
                  failed(verifyRegion(getComparator(), "comparator", joined(elements, elements), boolean)));
 }
 
@@ -179,15 +240,64 @@ LogicalResult ScatterOp::verifyRegions() {
   if (!llvm::equal(getTargets().getTypes(), getResultTypes()))
     return emitOpError("needs a result of the type of each target");
   Types yields = joined(joined({IntegerType::get(getContext(), 1)}, indexTypes(*this, *rank)), elementTypes(*this));
-  return failure(failed(verifySizes(*this, "over", getOver())) ||
+  auto team = dyn_cast<TeamOp>((*this)->getParentOp());
+  if (getStart() && (!team || team.getSize()))
+    return emitOpError("has a 'start', but is not in a team that is the whole grid");
+  return failure(failed(verifySizes(*this, "over", getOver())) || failed(verifyPlacement(*this, {}, getOver())) ||
                  failed(verifyAxes(*this, "colliding", getColliding(), getOver().size())) ||
                  failed(verifyRegion(getBody(), "body", indexTypes(*this, getOver().size()), yields)) ||
                  failed(verifyCombiner(getCombiner())));
 }
 
+LogicalResult ForOp::verifyRegions() {
+  return failure(failed(verifyInits(*this, getInits())) || failed(verifyPlacement(*this, {})) ||
+                 failed(verifyCarries(getBody(), "body", joined(indexTypes(*this, 1), Types(getResultTypes())))));
+}
+
+LogicalResult WhileOp::verifyRegions() {
+  Type flag = RankedTensorType::get({}, IntegerType::get(getContext(), 1));
+  return failure(failed(verifyInits(*this, getInits())) || failed(verifyPlacement(*this, {})) ||
+                 failed(verifyRegion<ConditionOp>(getTest(), "test", getResultTypes(), flag)) ||
+                 failed(verifyCarries(getBody(), "body", getResultTypes())));
+}
+
+LogicalResult IfOp::verifyRegions() {
+  return failure(failed(verifyPlacement(*this, {})) || failed(verifyCarries(getThenBranch(), "first branch", {})) ||
+                 failed(verifyCarries(getElseBranch(), "second branch", {})));
+}
+
+LogicalResult CarryOp::verify() {
+  DenseI64ArrayAttr swaps = getSwapsAttr();
+  if (!swaps || swaps.empty())
+    return success();
+  if ((*this)->getParentOfType<TeamOp>())
+    return emitOpError("has 'swaps', but only the host can exchange buffers, and this is in a team");
+  return verifyAxes(*this, "swaps", swaps, getValues().size());
+}
+
+/// A team that shares a dispatch follows another with as many threads, and needs none of that dispatch's results.
+static LogicalResult verifyBeside(TeamOp team) {
+  auto earlier = dyn_cast_if_present<TeamOp>(team->getPrevNode());
+  if (!earlier || earlier.getThreadsAttr() != team.getThreadsAttr())
+    return team.emitOpError("is 'beside', but does not follow a team with as many threads");
+  for (; earlier; earlier = earlier.getBeside() ? dyn_cast_if_present<TeamOp>(earlier->getPrevNode()) : nullptr)
+    if (llvm::any_of(earlier->getUsers(), [&](Operation *user) { return team->isAncestor(user); }))
+      return team.emitOpError("is 'beside' a team whose results it uses");
+  return success();
+}
+
 LogicalResult TeamOp::verifyRegions() {
-  if (getSize() && (*getSize() < 1 || *getSize() > 1024))
+  uint64_t size = getSize().value_or(getThreads());
+  if (size < 1 || size > 1024 || getThreads() < 1 || getThreads() > 1024)
     return emitOpError("needs from 1 to 1024 threads");
+  if (getThreads() % size != 0)
+    return emitOpError("needs 'threads' to be a whole number of teams");
+  if (!getSize() && !getInstances().empty())
+    return emitOpError("is the whole grid, so it has no instances");
+  if ((*this)->getParentOfType<TeamOp>())
+    return emitOpError("is inside another team");
+  if (getBeside() && failed(verifyBeside(*this)))
+    return failure();
   return failure(failed(verifySizes(*this, "instances", getInstances())) ||
                  failed(verifyRegion(getBody(), "body", {}, getResultTypes())));
 }
@@ -203,6 +313,24 @@ LogicalResult ViewOp::verify() {
   if (whole.hasStaticShape() && part.hasStaticShape() && wholeElement &&
       offset + __int128(part.getNumElements()) * partElement > __int128(whole.getNumElements()) * wholeElement)
     return emitOpError("reaches past the end of its source");
+  return success();
+}
+
+static LogicalResult verifyHolds(Operation *op, MemRefType memory, ShapedType tensor) {
+  if (!op->getParentOfType<TeamOp>())
+    return op->emitOpError("is in no team");
+  if (memory.getElementType() != tensor.getElementType())
+    return op->emitOpError() << "needs memory of the tensor's element type, " << tensor.getElementType();
+  return success();
+}
+
+LogicalResult ContentsOp::verify() { return verifyHolds(*this, getMemory().getType(), getType()); }
+
+LogicalResult KeepOp::verify() { return verifyHolds(*this, getMemory().getType(), getTensor().getType()); }
+
+LogicalResult ResumeOp::verifyRegions() {
+  if (!llvm::equal(getBody().getArgumentTypes(), indexTypes(*this, 1)))
+    return emitOpError("needs its body to take one index");
   return success();
 }
 
@@ -251,8 +379,7 @@ LogicalResult AtomicOp::verify() {
   if (spaceOf(memory) != "device" || getValues().size() != 1)
     return emitOpError("updates \"device\" memory with one value");
   bool anyType = getKind() == "store" || getKind() == "add";
-  bool integers = llvm::is_contained({"and", "or", "xor", "smin", "smax", "umin", "umax"}, getKind());
-  if (!anyType && !(integers && memory.getElementType().isInteger(32)))
+  if (!anyType && !memory.getElementType().isInteger(32))
     return emitOpError() << "has no kind '" << getKind() << "' for " << memory.getElementType();
   return failure(failed(verifyIndices(*this, getMap(), getIndices(), 1)) ||
                  failed(verifyAccess(*this, memory, getValues().getTypes())));
@@ -284,12 +411,6 @@ LogicalResult MatrixStoreOp::verify() { return verifyMatrixAccess(*this, getValu
 LogicalResult MatrixMultiplyOp::verify() {
   if (!getType().getElementType().isF32())
     return emitOpError("sums in f32 only");
-  return success();
-}
-
-LogicalResult ShuffleOp::verify() {
-  if (!llvm::is_contained({"xor", "up", "from"}, getKind()))
-    return emitOpError() << "has no kind '" << getKind() << "'";
   return success();
 }
 

@@ -11,6 +11,8 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
@@ -38,10 +40,25 @@ void exposeProperties(Operation *op) {
   }
 }
 
-using Callback = bool (*)(const void *data, MlirOperation module);
+/// Runs a pass. It gets the value of each of its options in order, with null data for one that was not given.
+using Callback = bool (*)(const void *data, MlirOperation module, const MlirStringRef *options);
+
+/// An option as Rust describes it. The strings last as long as the process.
+struct OptionSpec {
+  MlirStringRef name, help;
+};
+
+/// The string options of a pass or a pipeline, which are known only at run time. `Owner` is `Pass` or `PassOptions`.
+template <typename Owner, typename Option> struct OptionList : std::vector<std::unique_ptr<Option>> {
+  OptionList(Owner &owner, ArrayRef<OptionSpec> specs) {
+    for (const OptionSpec &spec : specs)
+      this->push_back(std::make_unique<Option>(owner, unwrap(spec.name), llvm::cl::desc(unwrap(spec.help))));
+  }
+};
 
 struct Description {
   std::string name, summary;
+  std::vector<OptionSpec> options;
   Callback run;
   const void *data;
   SelfOwningTypeID id;
@@ -50,7 +67,7 @@ struct Description {
 class RustPass : public OperationPass<ModuleOp> {
 public:
   explicit RustPass(std::shared_ptr<Description> description)
-      : OperationPass(description->id), description(std::move(description)) {}
+      : OperationPass(description->id), description(description), options(*this, description->options) {}
 
   StringRef getName() const override { return description->name; }
   StringRef getArgument() const override { return description->name; }
@@ -67,13 +84,59 @@ public:
 
   void runOnOperation() override {
     getOperation()->walk(exposeProperties);
-    if (!description->run(description->data, wrap(getOperation().getOperation())))
+    SmallVector<MlirStringRef> values;
+    for (const auto &option : options)
+      values.push_back(option->getValue().empty() ? MlirStringRef{nullptr, 0} : wrap(StringRef(option->getValue())));
+    if (!description->run(description->data, wrap(getOperation().getOperation()), values.data()))
       signalPassFailure();
   }
 
 private:
   std::shared_ptr<Description> description;
+  OptionList<Pass, Option<std::string>> options;
 };
+
+/// The names of the options that each of our passes and pipelines takes.
+llvm::StringMap<llvm::StringSet<>> &optionNames() {
+  static llvm::StringMap<llvm::StringSet<>> names;
+  return names;
+}
+
+void recordOptions(StringRef owner, ArrayRef<OptionSpec> specs) {
+  for (const OptionSpec &spec : specs)
+    optionNames()[owner].insert(unwrap(spec.name));
+}
+
+/// A pipeline's options. It hands each one on to those of its members that take it.
+struct PipelineOptions : detail::PassOptions {
+  explicit PipelineOptions(ArrayRef<OptionSpec> specs) : options(*this, specs) {}
+
+  /// The options for one member, in MLIR's textual form.
+  std::string forMember(StringRef member) const {
+    auto taken = optionNames().find(member);
+    std::string text;
+    for (const auto &option : options)
+      if (!option->getValue().empty() && taken != optionNames().end() && taken->second.contains(option->ArgStr))
+        text += (option->ArgStr + "={" + option->getValue() + "} ").str();
+    return StringRef(text).rtrim().str();
+  }
+
+  OptionList<detail::PassOptions, Option<std::string>> options;
+};
+
+using ErrorHandler = function_ref<LogicalResult(const Twine &)>;
+
+LogicalResult addMembers(OpPassManager &manager, ArrayRef<std::string> members, const PipelineOptions &options,
+                         ErrorHandler fail) {
+  for (StringRef member : members) {
+    const PassRegistryEntry *entry = PassPipelineInfo::lookup(member);
+    if (!entry && !(entry = PassInfo::lookup(member)))
+      return fail("'" + member + "' is not a registered pass");
+    if (failed(entry->addToPipeline(manager, options.forMember(member), fail)))
+      return failure();
+  }
+  return success();
+}
 
 } // namespace
 
@@ -87,18 +150,29 @@ void metalxInsertInputDialects(MlirDialectRegistry registry) {
                 quant::QuantDialect>(*unwrap(registry));
 }
 
-void metalxRegisterRustPass(MlirStringRef name, MlirStringRef summary, Callback run, const void *data) {
-  std::shared_ptr<Description> description(new Description{unwrap(name).str(), unwrap(summary).str(), run, data, {}});
+void metalxRegisterRustPass(MlirStringRef name, MlirStringRef summary, const OptionSpec *options, size_t optionCount,
+                            Callback run, const void *data) {
+  std::shared_ptr<Description> description(
+      new Description{unwrap(name).str(), unwrap(summary).str(), {options, options + optionCount}, run, data, {}});
+  recordOptions(description->name, description->options);
   registerPass([description] { return std::make_unique<RustPass>(description); });
 }
 
-/// Registers `name` for `passes`, a pipeline in MLIR's textual form.
-void metalxRegisterPipeline(MlirStringRef name, MlirStringRef summary, MlirStringRef passes) {
-  auto build = [text = unwrap(passes).str()](OpPassManager &manager, StringRef options,
-                                             function_ref<LogicalResult(const Twine &)> fail) {
-    return options.empty() ? parsePassPipeline(text, manager) : fail("this pipeline takes no options");
+/// Registers `name` for the passes or pipelines whose names `members` lists, with commas between them.
+void metalxRegisterPipeline(MlirStringRef name, MlirStringRef summary, const OptionSpec *options, size_t optionCount,
+                            MlirStringRef members) {
+  std::vector<OptionSpec> specs(options, options + optionCount);
+  std::vector<std::string> names;
+  for (StringRef member : llvm::split(unwrap(members), ','))
+    names.push_back(member.str());
+  recordOptions(unwrap(name), specs);
+  auto build = [specs, names](OpPassManager &manager, StringRef text, ErrorHandler fail) {
+    PipelineOptions given(specs);
+    std::string problem;
+    llvm::raw_string_ostream stream(problem);
+    return failed(given.parseFromString(text, stream)) ? fail(problem) : addMembers(manager, names, given, fail);
   };
-  registerPassPipeline(unwrap(name), unwrap(summary), build,
-                       [](function_ref<void(const detail::PassOptions &)> show) { show(detail::PassOptions()); });
+  auto describe = [specs](function_ref<void(const detail::PassOptions &)> show) { show(PipelineOptions(specs)); };
+  registerPassPipeline(unwrap(name), unwrap(summary), build, describe);
 }
 }

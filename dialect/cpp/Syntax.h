@@ -32,4 +32,25 @@ void printSharding(OpAsmPrinter &printer, Operation *, Attribute attribute, Stri
 FailureOr<SmallVector<int64_t>> parseAxes(AsmParser &parser);
 void printAxes(AsmPrinter &printer, ArrayRef<int64_t> axes);
 
+/// `[a, b]`, of any type that a field of an attribute can have.
+template <typename Item> FailureOr<SmallVector<Item>> parseList(AsmParser &parser) {
+  SmallVector<Item> items;
+  auto parseItem = [&]() -> ParseResult {
+    FailureOr<Item> item = FieldParser<Item>::parse(parser);
+    if (failed(item))
+      return failure();
+    items.push_back(*item);
+    return success();
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseItem))
+    return failure();
+  return items;
+}
+
+template <typename Item> void printList(AsmPrinter &printer, ArrayRef<Item> items) {
+  printer << '[';
+  llvm::interleaveComma(items, printer, [&](Item item) { printer.printStrippedAttrOrType(item); });
+  printer << ']';
+}
+
 } // namespace metalx

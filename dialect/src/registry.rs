@@ -7,18 +7,44 @@ use melior::StringRef;
 use melior::ir::OperationRef;
 use mlir_sys::{MlirDialectRegistry, MlirOperation, MlirStringRef};
 
-use crate::Pass;
+use crate::{Op, PassOption, Result, inspect};
 
 /// Passes and MLIR both recurse along a program's nesting and its chains of ops. Untouched pages cost nothing.
 const STACK_BYTES: usize = 1 << 30;
 
-type Callback = extern "C" fn(pass: &Pass, module: MlirOperation) -> bool;
+/// A pass as MLIR's registry holds it, for as long as the process lasts.
+struct Registered {
+    options: Vec<&'static PassOption>,
+    run: Box<dyn Fn(Op) -> Result + Sync>,
+}
+
+type Callback = unsafe extern "C" fn(pass: *const c_void, module: MlirOperation, options: *const MlirStringRef) -> bool;
+
+/// An option as `cpp/Registry.cpp` takes it.
+#[repr(C)]
+struct OptionSpec {
+    name: MlirStringRef,
+    help: MlirStringRef,
+}
 
 unsafe extern "C" {
     fn metalxInsertOutputDialects(registry: MlirDialectRegistry);
     fn metalxInsertInputDialects(registry: MlirDialectRegistry);
-    fn metalxRegisterRustPass(name: MlirStringRef, summary: MlirStringRef, run: Callback, pass: *const c_void);
-    fn metalxRegisterPipeline(name: MlirStringRef, summary: MlirStringRef, passes: MlirStringRef);
+    fn metalxRegisterRustPass(
+        name: MlirStringRef,
+        summary: MlirStringRef,
+        options: *const OptionSpec,
+        option_count: usize,
+        run: Callback,
+        pass: *const c_void,
+    );
+    fn metalxRegisterPipeline(
+        name: MlirStringRef,
+        summary: MlirStringRef,
+        options: *const OptionSpec,
+        option_count: usize,
+        members: MlirStringRef,
+    );
     fn metalxAddFlag(name: MlirStringRef);
     fn metalxLoadAsDialectPlugin();
 }
@@ -49,46 +75,59 @@ pub fn on_big_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
     })
 }
 
-/// A module that one thread lends to another while it waits.
-struct Lent(MlirOperation);
-
-// SAFETY: MLIR's IR belongs to no thread, and the lender is blocked until the borrower has finished.
-unsafe impl Send for Lent {}
-
-impl Lent {
-    fn apply(self, pass: &Pass) -> bool {
-        // SAFETY: the pass manager keeps the module alive while a pass runs.
-        pass.apply(unsafe { OperationRef::from_raw(self.0) })
-    }
-}
-
-extern "C" fn run(pass: &Pass, module: MlirOperation) -> bool {
-    let lent = Lent(module);
-    on_big_stack(move || lent.apply(pass))
-        .inspect_err(|error| eprintln!("cannot start {}: {error}", pass.name))
-        .unwrap_or(false)
+/// # Safety
+/// `pass` must be a [`Registered`], `module` must be live, and `values` must have an entry for each option of the pass.
+unsafe extern "C" fn run(pass: *const c_void, module: MlirOperation, values: *const MlirStringRef) -> bool {
+    // SAFETY: the caller's promise.
+    let (pass, module) = unsafe { (&*pass.cast::<Registered>(), OperationRef::from_raw(module)) };
+    let given = |(position, &option): (usize, &&'static PassOption)| {
+        // SAFETY: the caller's promise. The data of an option that was not given is null.
+        let bytes = unsafe {
+            let value = Some(*values.add(position)).filter(|value| !value.data.is_null())?;
+            std::slice::from_raw_parts(value.data.cast::<u8>(), value.length)
+        };
+        Some((option, String::from_utf8_lossy(bytes).into_owned()))
+    };
+    let given: Vec<(&PassOption, String)> = pass.options.iter().enumerate().filter_map(given).collect();
+    let work = |module: Op| {
+        given.iter().try_for_each(|(option, value)| (option.apply)(module, value))?;
+        (pass.run)(module)
+    };
+    inspect(module, work).is_some()
 }
 
 fn raw(text: &str) -> MlirStringRef {
     StringRef::new(text).to_raw()
 }
 
-/// Adds a pass to MLIR's global registry.
+fn specs(options: &[&'static PassOption]) -> Vec<OptionSpec> {
+    options.iter().map(|option| OptionSpec { name: raw(option.name), help: raw(option.help) }).collect()
+}
+
+/// Adds a pass to MLIR's global registry. The `options` that it is given are applied before `work` runs.
 ///
 /// # Safety
 /// No other thread may be using that registry, and the name must be new to it.
-pub unsafe fn register_pass(pass: &'static Pass) {
-    // SAFETY: the strings are copied, and `pass` outlives the registry.
-    unsafe { metalxRegisterRustPass(raw(pass.name), raw(pass.summary), run, std::ptr::from_ref(pass).cast()) }
+pub unsafe fn register_pass(
+    name: &str,
+    summary: &str,
+    options: &[&'static PassOption],
+    work: impl Fn(Op) -> Result + Sync + 'static,
+) {
+    let pass = Box::into_raw(Box::new(Registered { options: options.to_vec(), run: Box::new(work) }));
+    let specs = specs(options);
+    // SAFETY: the name and summary are copied, the options' strings are static, and `pass` is never freed.
+    unsafe { metalxRegisterRustPass(raw(name), raw(summary), specs.as_ptr(), specs.len(), run, pass.cast()) }
 }
 
-/// Gives a name to a sequence of registered passes or pipelines.
+/// Gives a name to a sequence of registered passes or pipelines. Each of `options` goes to the members that take it.
 ///
 /// # Safety
 /// As for [`register_pass`].
-pub unsafe fn register_pipeline(name: &str, summary: &str, members: &[&str]) {
-    // SAFETY: the strings are copied.
-    unsafe { metalxRegisterPipeline(raw(name), raw(summary), raw(&members.join(","))) }
+pub unsafe fn register_pipeline(name: &str, summary: &str, options: &[&'static PassOption], members: &[&str]) {
+    let specs = specs(options);
+    // SAFETY: the options' strings are static, and the others are copied.
+    unsafe { metalxRegisterPipeline(raw(name), raw(summary), specs.as_ptr(), specs.len(), raw(&members.join(","))) }
 }
 
 /// Gives a pass or pipeline that was registered after `mlir-opt` set up its command line a flag there.

@@ -94,7 +94,7 @@ impl Explanation {
                     Space::Threadgroup => "threadgroup memory",
                     _ => "device memory",
                 };
-                let each = if op.flag("repeated") { "in each threadgroup, " } else { "" };
+                let each = if op.flag("prologue") { "in each threadgroup, " } else { "" };
                 let kind = each.to_owned() + op.name().trim_start_matches("metalx.");
                 let unfused = op.attr("apart").map(|_| format!("; not fused{}", because(op))).unwrap_or_default();
                 self.say(depth, format!("{kind} {}{over} in {memory}{unfused}", types.join(", ")));

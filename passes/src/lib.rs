@@ -16,7 +16,8 @@ mod target;
 mod util;
 
 pub use explain::Explanation;
-use metalx_dialect::Pass;
+use metalx_dialect::ops::annotations;
+use metalx_dialect::{Pass, PassOption};
 pub use msl::export;
 pub use target::{has_target, set_target};
 
@@ -36,6 +37,20 @@ pub const STAGES: &[Stage] =
 
 /// What takes the place of the first stage for a module that is at `linalg` on tensors.
 pub static FROM_LINALG: Pass = loops::from_linalg::PASS;
+
+/// The options that every pass and pipeline takes. Each records its value on the module, so it holds for the passes
+/// that follow too.
+pub static OPTIONS: &[&PassOption] = &[&TILES];
+
+/// The tiles of matrix products, in place of the target's.
+pub static TILES: PassOption = PassOption {
+    name: "tiles",
+    help: "The tiles of matrix products, such as 64x64x16,2x2; or scalar, to do without matrix instructions",
+    apply: |module, tiles| {
+        annotations::TILES.set(module, tiles);
+        Ok(())
+    },
+};
 
 /// Every pass, once each, although it may run in several stages.
 pub fn all() -> impl Iterator<Item = &'static Pass> {

@@ -10,7 +10,7 @@
 // CHECK: metalx.scatter %{{.*}} : tensor<4xf32> over [24] colliding [0]
 // CHECK: metalx.within [%{{.*}} floordiv 2] of [4]
 func.func @loops(%x: tensor<24xf32>, %zero: tensor<f32>) -> tensor<4xf32> {
-  %sums = metalx.reduce tensor<4xf32> over [6] commutative attributes {axes = array<i64: 0>} (%i, %j) {
+  %sums = metalx.reduce tensor<4xf32> over [6] commutative (%i, %j) {
     %0 = metalx.read %x[%i * 6 + %j] : tensor<24xf32>
     metalx.yield %0 : f32
   } init (%i) {

@@ -32,7 +32,7 @@ func.func @main(%x: tensor<4096x4096xf32>) -> tensor<4096x4096xf32> {
 // A long sum is split, and each threadgroup of its consumer adds up the parts.
 // CHECK: metalx.reduce tensor<{{[0-9]+}}xf32> over
 // CHECK: metalx.team instances [] -> tensor<262144xf32>
-// CHECK-NEXT: metalx.reduce tensor<f32> over {{.*}} attributes {repeated}
+// CHECK-NEXT: metalx.reduce tensor<f32> over {{.*}} attributes {prologue}
 // CHECK-NOT: metalx.team
 // CHECK: return
 func.func @main(%x: tensor<262144xf32>) -> tensor<262144xf32> {

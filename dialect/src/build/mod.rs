@@ -172,7 +172,8 @@ impl Builder {
         }
         let mut value = MlirValue { ptr: std::ptr::null() };
         let mut constant = MlirAttribute { ptr: std::ptr::null() };
-        ffi!(glue::metalxOperationFold(op.0, &mut value, &mut constant));
+        let is_well_formed = ffi!(glue::metalxOperationFold(op.0, &mut value, &mut constant));
+        assert!(is_well_formed, "'{}' was built wrongly", op.name());
         match Attr::from_raw(constant) {
             Some(constant) => Some(self.constant(constant)),
             None => Some(Value(value)).filter(|&value| !value.0.ptr.is_null() && value != op.result(0)),

@@ -15,7 +15,7 @@ pub struct NewOp<'a> {
     operands: Vec<MlirValue>,
     results: Vec<MlirType>,
     attributes: Vec<MlirNamedAttribute>,
-    regions: Vec<MlirRegion>,
+    regions: Vec<Block>,
 }
 
 impl<'a> NewOp<'a> {
@@ -35,9 +35,21 @@ impl<'a> NewOp<'a> {
         self
     }
 
-    /// Adds an attribute.
+    /// Sets an attribute.
     pub fn attr(mut self, name: &str, value: Attr) -> Self {
-        self.attributes.push(value.named(name));
+        let attribute = value.named(name);
+        self.attributes.retain(|earlier| earlier.name.ptr != attribute.name.ptr);
+        self.attributes.push(attribute);
+        self
+    }
+
+    /// Adds those entries of a dictionary that it has no attribute for.
+    pub(crate) fn missing_attrs(mut self, dictionary: Attr) -> Self {
+        for attribute in dictionary.named_attributes() {
+            if self.attributes.iter().all(|earlier| earlier.name.ptr != attribute.name.ptr) {
+                self.attributes.push(attribute);
+            }
+        }
         self
     }
 
@@ -76,12 +88,8 @@ impl<'a> NewOp<'a> {
 
     /// Appends a region of `block`, which leaves the op that it was in.
     pub fn region(mut self, block: Block) -> Self {
-        if block.parent().is_some() {
-            ffi!(mlirBlockDetach(block.0));
-        }
-        let region = ffi!(mlirRegionCreate());
-        ffi!(mlirRegionAppendOwnedBlock(region, block.0));
-        self.regions.push(region);
+        assert!(!self.regions.contains(&block), "a block can be only one region");
+        self.regions.push(block);
         self
     }
 
@@ -91,12 +99,21 @@ impl<'a> NewOp<'a> {
     }
 
     fn create(&self) -> Op {
+        let region_of = |block: &Block| {
+            if block.parent().is_some() {
+                ffi!(mlirBlockDetach(block.0));
+            }
+            let region = ffi!(mlirRegionCreate());
+            ffi!(mlirRegionAppendOwnedBlock(region, block.0));
+            region
+        };
+        let regions: Vec<MlirRegion> = self.regions.iter().map(region_of).collect();
         let mut state = ffi!(mlirOperationStateGet(string_ref(self.name), self.builder.location().0));
         let state = &raw mut state;
         ffi!(mlirOperationStateAddOperands(state, self.operands.len() as isize, self.operands.as_ptr()));
         ffi!(mlirOperationStateAddResults(state, self.results.len() as isize, self.results.as_ptr()));
         ffi!(mlirOperationStateAddAttributes(state, self.attributes.len() as isize, self.attributes.as_ptr()));
-        ffi!(mlirOperationStateAddOwnedRegions(state, self.regions.len() as isize, self.regions.as_ptr()));
+        ffi!(mlirOperationStateAddOwnedRegions(state, regions.len() as isize, regions.as_ptr()));
         Op(ffi!(mlirOperationCreate(state)))
     }
 

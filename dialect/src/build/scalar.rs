@@ -4,21 +4,8 @@ use super::Builder;
 use crate::index::Expr;
 use crate::{Attr, Op, Type, Value};
 
-/// The predicates of `arith.cmpi`, in its order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Predicate {
-    Eq,
-    Ne,
-    Slt,
-    Sle,
-    Sgt,
-    Sge,
-    Ult,
-    Ule,
-    Ugt,
-    Uge,
-}
+/// The predicates of `arith.cmpi`.
+pub use crate::ops::arith::CmpIPredicate as Predicate;
 
 impl Builder {
     /// An integer or index constant.

@@ -40,6 +40,12 @@ impl Attr {
         Attr(ffi!(mlirDenseI64ArrayGet(context(), values.len() as isize, values.as_ptr())))
     }
 
+    /// An `array<i1>`.
+    pub fn bools(values: &[bool]) -> Attr {
+        let values: Vec<i32> = values.iter().map(|&value| value.into()).collect();
+        Attr(ffi!(mlirDenseBoolArrayGet(context(), values.len() as isize, values.as_ptr())))
+    }
+
     /// Axes or other positions, as an `array<i64>`.
     pub fn axes(axes: &[usize]) -> Attr {
         Attr::ints(&axes.iter().map(|&axis| axis as i64).collect::<Vec<_>>())
@@ -97,6 +103,11 @@ impl Attr {
     /// The type of a number or of elements.
     pub fn ty(self) -> Type {
         Type(ffi!(mlirAttributeGetType(self.0)))
+    }
+
+    /// Whether it is the attribute whose presence is its meaning.
+    pub fn is_unit(self) -> bool {
+        ffi!(mlirAttributeIsAUnit(self.0))
     }
 
     /// The bits of an integer or float, zero-extended.
@@ -158,10 +169,13 @@ impl Attr {
 
     /// The entries of a dictionary; none for anything else.
     pub fn entries(self) -> Vec<(&'static str, Attr)> {
+        self.named_attributes().map(|entry| (context_name(entry.name), Attr(entry.attribute))).collect()
+    }
+
+    pub(crate) fn named_attributes(self) -> impl Iterator<Item = MlirNamedAttribute> {
         let is_dictionary = ffi!(mlirAttributeIsADictionary(self.0));
         let count = if is_dictionary { ffi!(mlirDictionaryAttrGetNumElements(self.0)) } else { 0 };
-        let entries = (0..count).map(|i| ffi!(mlirDictionaryAttrGetElement(self.0, i)));
-        entries.map(|entry| (context_name(entry.name), Attr(entry.attribute))).collect()
+        (0..count).map(move |i| ffi!(mlirDictionaryAttrGetElement(self.0, i)))
     }
 
     /// One entry of a dictionary.

@@ -2,7 +2,7 @@
 
 use mlir_sys::*;
 
-use super::{Location, Op, Type, Value};
+use super::{Location, Op, Type, Value, glue, session};
 
 handle! {
     /// A list of ops with arguments.
@@ -33,12 +33,11 @@ impl Block {
         Value(ffi!(mlirBlockAddArgument(self.0, ty.0, location.0)))
     }
 
-    /// Removes an unused argument. Unlike an erased op it is freed at once, so its handle must not be used again.
+    /// Removes an unused argument. Like an erased op, it is freed only when the pass has ended.
     pub fn remove_argument(self, position: usize) {
-        let argument = self.argument(position);
-        assert!(!argument.is_used(), "argument {position} is in use");
-        super::session::with(|session| session.variables.remove(&argument));
-        ffi!(mlirBlockEraseArgument(self.0, position as u32))
+        assert!(!self.argument(position).is_used(), "argument {position} is in use");
+        let keeper = Block(ffi!(glue::metalxBlockRetireArgument(self.0, position as u32)));
+        session::with(|session| session.keep_until_the_end(keeper));
     }
 
     /// Its first op.

@@ -2,7 +2,7 @@
 
 use mlir_sys::*;
 
-use super::{Attr, Block, Location, Type, Value, context_name, glue, session, string_ref};
+use super::{Attr, Block, Location, Type, Value, glue, session, string_ref};
 
 handle! {
     /// An operation of any dialect, matched by its name.
@@ -17,7 +17,7 @@ impl Op {
 
     /// Its name, with the dialect.
     pub fn name(self) -> &'static str {
-        context_name(ffi!(mlirOperationGetName(self.0)))
+        session::with(|session| session.op_name(ffi!(mlirOperationGetName(self.0))))
     }
 
     /// Whether it has this name.
@@ -35,10 +35,31 @@ impl Op {
         ffi!(mlirOperationSetLocation(self.0, location.0))
     }
 
+    /// The number of its operands.
+    pub fn operand_count(self) -> usize {
+        ffi!(mlirOperationGetNumOperands(self.0)) as usize
+    }
+
+    /// The number of its results.
+    pub fn result_count(self) -> usize {
+        ffi!(mlirOperationGetNumResults(self.0)) as usize
+    }
+
+    /// The number of its regions.
+    pub fn region_count(self) -> usize {
+        ffi!(mlirOperationGetNumRegions(self.0)) as usize
+    }
+
     /// Its operands.
     pub fn operands(self) -> Vec<Value> {
-        let positions = 0..ffi!(mlirOperationGetNumOperands(self.0));
-        positions.map(|i| Value(ffi!(mlirOperationGetOperand(self.0, i)))).collect()
+        (0..self.operand_count() as isize).map(|position| self.operand_at(position)).collect()
+    }
+
+    /// The operand at a position that is known to be in range. An erased op has let go of its operands.
+    fn operand_at(self, position: isize) -> Value {
+        let raw = ffi!(mlirOperationGetOperand(self.0, position));
+        assert!(!raw.ptr.is_null(), "'{}' is erased", self.name());
+        Value(raw)
     }
 
     fn check_operand(self, position: usize) -> isize {
@@ -49,9 +70,7 @@ impl Op {
 
     /// One operand.
     pub fn operand(self, position: usize) -> Value {
-        let raw = ffi!(mlirOperationGetOperand(self.0, self.check_operand(position)));
-        assert!(!raw.ptr.is_null(), "'{}' is erased", self.name());
-        Value(raw)
+        self.operand_at(self.check_operand(position))
     }
 
     /// Changes one operand.
@@ -145,12 +164,21 @@ impl Op {
         blocks
     }
 
+    /// The block of one region, unless that is empty.
+    pub fn region(self, region: usize) -> Option<Block> {
+        assert!(region < self.region_count(), "'{}' lacks a region", self.name());
+        let block = ffi!(mlirRegionGetFirstBlock(mlirOperationGetRegion(self.0, region as isize)));
+        (!block.ptr.is_null()).then_some(Block(block))
+    }
+
     /// The block of one region.
     pub fn body(self, region: usize) -> Block {
-        assert!((region as isize) < ffi!(mlirOperationGetNumRegions(self.0)), "'{}' lacks a region", self.name());
-        let block = ffi!(mlirRegionGetFirstBlock(mlirOperationGetRegion(self.0, region as isize)));
-        assert!(!block.ptr.is_null(), "'{}' has an empty region", self.name());
-        Block(block)
+        self.region(region).unwrap_or_else(|| panic!("'{}' has an empty region", self.name()))
+    }
+
+    /// The blocks of its regions from number `first` on.
+    pub(crate) fn bodies_from(self, first: usize) -> Vec<Block> {
+        (first..self.region_count()).filter_map(|region| self.region(region)).collect()
     }
 
     /// Every op inside it, each before those that it holds.
@@ -201,6 +229,7 @@ impl Op {
 
     pub(crate) fn detach(self) {
         assert!(!self.is_erased(), "'{}' is erased", self.name());
+        assert!(!session::with(|session| session.is_root(self)), "a pass cannot move its module");
         if self.block().is_some() {
             ffi!(mlirOperationRemoveFromParent(self.0))
         }
@@ -222,6 +251,7 @@ impl Op {
 
     /// Takes it out of the IR. Its results must have no uses left when the pass ends.
     pub fn erase(self) {
+        assert!(!session::with(|session| session.is_root(self)), "a pass cannot erase its module");
         if session::with(|session| session.erase(self)) {
             ffi!(glue::metalxOperationRetire(self.0))
         }

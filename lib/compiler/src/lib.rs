@@ -178,10 +178,7 @@ impl Compiler<'_> {
         module.choose_entry(self.entry)?;
         target.apply(module, self.name)?;
         if let Some(tiles) = self.tiles.map(str::to_owned).or_else(|| std::env::var("METALX_TILES").ok()) {
-            module.inspect(|module| {
-                module.set_attr("metalx.tiles", metalx_dialect::Attr::string(&tiles));
-                Ok(())
-            })?;
+            module.inspect(|module| (metalx_passes::TILES.apply)(module, &tiles))?;
         }
         for stage in STAGES {
             for pass in stage.passes {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use melior::StringRef;
 use melior::ir::OperationRef;
 use melior::ir::operation::{OperationLike, OperationPrintingFlags};
-use metalx_bytecode::CONSTANT_NUMBER;
+use metalx_dialect::ops::{self, annotations::CONSTANT_NUMBER, func::Func, stablehlo::Constant};
 use metalx_dialect::{Attr, Op};
 use mlir_sys::{MlirContext, MlirOperation, MlirStringRef, mlirContextDestroy, mlirOperationDestroy};
 
@@ -93,8 +93,9 @@ impl Module {
     }
 
     /// Runs a pass, or anything else that takes the module.
-    pub fn inspect<T>(&self, work: impl FnOnce(Op) -> metalx_dialect::Result<T>) -> Result<T> {
-        metalx_dialect::inspect(self.op(), work).ok_or_else(|| self.failure())
+    pub fn inspect<T: Send>(&self, work: impl FnOnce(Op) -> metalx_dialect::Result<T> + Send) -> Result<T> {
+        // SAFETY: the work is metalx's own, none of which leaves a handle in a thread-local variable.
+        unsafe { metalx_dialect::inspect_on_this_thread(self.op(), work) }.ok_or_else(|| self.failure())
     }
 
     /// The program of a lowered module.
@@ -115,15 +116,15 @@ impl Module {
 
     /// Whether every stage has run.
     pub fn is_lowered(&self) -> Result<bool> {
-        self.inspect(|module| Ok(module.body(0).ops().into_iter().any(|op| op.is("metalx.source"))))
+        self.inspect(|module| Ok(module.body(0).ops().into_iter().any(ops::Source::is)))
     }
 
     /// The public functions, each with its number of arguments.
     pub fn entries(&self) -> Result<Vec<(String, usize)>> {
         self.inspect(|module| {
-            let is_entry = |op: &Op| op.is("func.func") && matches!(op.string("sym_visibility"), "" | "public");
-            let entries = module.body(0).ops().into_iter().filter(is_entry);
-            Ok(entries.map(|op| (op.string("sym_name").into(), op.body(0).arguments().len())).collect())
+            let is_public = |function: &Func| function.sym_visibility().is_none_or(|visibility| visibility == "public");
+            let entries = module.body(0).ops().into_iter().filter_map(Func::cast).filter(is_public);
+            Ok(entries.filter_map(|function| Some((function.sym_name(), function.body()?.arguments().len()))).collect())
         })
     }
 
@@ -144,14 +145,13 @@ impl Module {
 
 /// Gives a constant the data that was left out of an artifact's text.
 fn fill_constant(op: Op, constants: &[&[u8]]) -> metalx_dialect::Result {
-    let Some(number) = op.attr(CONSTANT_NUMBER) else { return Ok(()) };
-    let data = number.as_int().and_then(|number| constants.get(number as usize));
-    let ty = op.attr("value").filter(|value| value.is_splat()).map(Attr::ty);
-    match (data, ty) {
-        (Some(data), Some(ty)) if ty.bytes() == data.len() as i64 => op.set_attr("value", Attr::elements(ty, data)),
+    let (Some(constant), Some(number)) = (Constant::cast(op), CONSTANT_NUMBER.get(op)) else { return Ok(()) };
+    let ty = Some(constant.value()).filter(|value| value.is_splat()).map(Attr::ty);
+    match (constants.get(number), ty) {
+        (Some(data), Some(ty)) if ty.bytes() == data.len() as i64 => constant.set_value(Attr::elements(ty, data)),
         _ => return Err(metalx_dialect::Error::at(op, "has data of the wrong size")),
     }
-    op.remove_attr(CONSTANT_NUMBER);
+    CONSTANT_NUMBER.remove(op);
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use melior::ir::OperationRef;
 use metalx_dialect::registry;
-use metalx_passes::STAGES;
+use metalx_passes::{OPTIONS, STAGES};
 use mlir_sys::{MlirDialectRegistry, MlirOperation, MlirStringRef};
 
 const FROM_STABLEHLO: &str = "stablehlo-to-metal";
@@ -100,17 +100,18 @@ pub unsafe extern "C" fn metalxRegisterPasses() {
     static REGISTERED: Once = Once::new();
     // SAFETY: the caller's promise; and each name is registered once.
     REGISTERED.call_once(|| unsafe {
-        metalx_passes::all().for_each(|pass| registry::register_pass(pass));
+        metalx_passes::all().for_each(|pass| registry::register_pass(pass.name, pass.summary, OPTIONS, pass.run));
         for stage in STAGES {
             let passes: Vec<_> = stage.passes.iter().map(|pass| pass.name).collect();
-            registry::register_pipeline(stage.name, stage.summary, &passes);
+            registry::register_pipeline(stage.name, stage.summary, OPTIONS, &passes);
         }
         let stages: Vec<_> = STAGES.iter().map(|stage| stage.name).collect();
-        registry::register_pipeline(FROM_STABLEHLO, "Compile StableHLO to Metal kernels", &stages);
+        registry::register_pipeline(FROM_STABLEHLO, "Compile StableHLO to Metal kernels", OPTIONS, &stages);
         let entry = ["linalg-generalize-named-ops", metalx_passes::FROM_LINALG.name];
         registry::register_pipeline(
             FROM_LINALG,
             "Compile linalg on tensors to Metal kernels",
+            OPTIONS,
             &[&entry, &stages[1..]].concat(),
         );
     });

@@ -69,7 +69,7 @@ pub fn counted_loop(p: &mut Printer, op: Op) -> Result {
         signed => format!("{signed}({name}) < {signed}({end})"),
     };
     let ty = p.ty(counter.ty());
-    if op.flag("volatile") {
+    if op.flag("metalx.volatile") {
         let (start, step) = (start.to_owned(), step.to_owned());
         let hidden = p.variable(&format!("volatile {ty}"), &start);
         p.open(format!("for ({ty} {name} = {hidden}; {test}; {hidden} = {name} + {step}, {name} = {hidden}) {{"));

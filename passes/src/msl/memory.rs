@@ -52,7 +52,7 @@ fn is_plain_variable(memory: Value) -> bool {
 pub fn private(p: &mut Printer, op: Op) {
     let (memory, name) = (op.result(0), p.fresh("m"));
     let length = if is_plain_variable(memory) { String::new() } else { format!("[{}]", memory.ty().count().max(1)) };
-    let qualifier = if op.flag("volatile") { "volatile " } else { "" };
+    let qualifier = if op.flag("metalx.volatile") { "volatile " } else { "" };
     p.line(format!("{qualifier}{} {name}{length};", in_memory(memory.element())));
     p.bind(memory, name);
 }

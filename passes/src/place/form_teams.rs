@@ -135,7 +135,7 @@ fn build_team(mut ops: Vec<Op>, form: &Form, is_beside: bool, end: Op) -> Op {
 /// Marks the roles of a grid's `ops`, and orders them: the prologue, the leader, the epilogue.
 fn record_roles(ops: &mut [Op], roles: &GridRoles) {
     ops.sort_by_key(|&op| (!roles.prologue.contains(&op), op != roles.leader));
-    roles.prologue.iter().for_each(|op| op.set_attr("repeated", Attr::unit()));
+    roles.prologue.iter().for_each(|op| op.set_attr("prologue", Attr::unit()));
     roles.scatters.iter().for_each(|&(op, start)| op.set_attr("start", Attr::int(start)));
 }
 

@@ -61,7 +61,7 @@ fn assign(b: &Builder, block: Block, ops: &[Op], arguments: &[Value]) -> Memorie
     }
     for team in ops.iter().copied().filter_map(Team::of) {
         let mut sets = by_team.remove(&team.0).unwrap_or_default();
-        sets.retain(|set| team.size().is_some() || set[0].op().is_some_and(|op| op.flag("repeated")));
+        sets.retain(|set| team.size().is_some() || set[0].op().is_some_and(|op| op.flag("prologue")));
         for (&set, memory) in sets.iter().zip(local::place(team, team.size().unwrap_or(team.threads()), &sets)) {
             match memory {
                 Some(memory) => memories.extend(set.iter().map(|&value| (value, memory))),

@@ -19,7 +19,7 @@ const SMALL: (i64, i64) = (32, 1024);
 fn run(module: Op) -> Result {
     for team in tensor_ops(main_block(module)?).into_iter().filter_map(Team::of) {
         let Some(size) = team.size() else {
-            copy_results(team, |value| value.op().is_some_and(|op| op.flag("repeated")));
+            copy_results(team, |value| value.op().is_some_and(|op| op.flag("prologue")));
             continue;
         };
         let is_small = |value: Value| {
@@ -77,11 +77,11 @@ fn copy_results(team: Team, is_small: impl Fn(Value) -> bool) {
         .filter(|&(_, value)| is_own(value) && is_small(value) && value.op().is_some_and(is_worked_on))
         .collect();
     for (position, value) in copied {
-        let is_repeated = |op: &Op| op.flag("repeated");
+        let is_repeated = |op: &Op| op.flag("prologue");
         let first_of_grid = team.0.body(0).ops().into_iter().find(|op| team.size().is_none() && !is_repeated(op));
         let copy = copy_in_team(value, &instance_axes(value), first_of_grid.unwrap_or(end));
         if let Some(op) = copy.op().filter(|_| first_of_grid.is_some()) {
-            op.set_attr("repeated", Attr::unit());
+            op.set_attr("prologue", Attr::unit());
         }
         end.set_operand(position, copy);
     }

@@ -100,7 +100,7 @@ fn is_done_before(user: Op, writer: Op, new: Value, block: Block) -> bool {
         return early.is_before(late) && !dispatch.any(|op| op == late);
     };
     if team.size().is_none() {
-        let is_repeated = early.flag("repeated") || late.flag("repeated");
+        let is_repeated = early.flag("prologue") || late.flag("prologue");
         return !is_repeated && (early == late || early.is_before(late)) && reads_own_element();
     }
     let is_in_order =

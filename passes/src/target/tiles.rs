@@ -1,6 +1,7 @@
 //! The shapes in which a product of matrices is tiled.
 
-use metalx_dialect::{Attr, Op, Type};
+use metalx_dialect::ops::{ProductOp, Tiling};
+use metalx_dialect::{Op, Type};
 use metalx_program::MAX_THREADGROUP_BYTES;
 
 use super::Target;
@@ -56,17 +57,16 @@ pub fn for_attention(target: &Target, factor: Type, matrices: bool) -> Tile {
 impl Tile {
     /// The tile that was chosen for a `contract` or an `attention`.
     pub fn of(op: Op) -> Option<Tile> {
-        let [rows, columns, depth, down, across, buffers] = op.attr("tile")?.as_ints()?[..] else { return None };
-        Some(Tile { size: [rows, columns], depth, groups: [down, across], buffers, matrices: op.flag("matrices") })
+        let Tiling { rows, columns, depth, groups_down, groups_across, buffers, matrices } =
+            ProductOp::cast(op)?.tile()?;
+        Some(Tile { size: [rows, columns], depth, groups: [groups_down, groups_across], buffers, matrices })
     }
 
     /// Makes it the tile of `op`.
     pub fn record(self, op: Op) {
-        let Tile { size: [rows, columns], depth, groups: [down, across], buffers, matrices } = self;
-        op.set_attr("tile", Attr::ints(&[rows, columns, depth, down, across, buffers]));
-        if matrices {
-            op.set_attr("matrices", Attr::unit());
-        }
+        let Tile { size: [rows, columns], depth, groups: [groups_down, groups_across], buffers, matrices } = self;
+        let product = ProductOp::cast(op).expect("only a product has a tile");
+        product.set_tile(Tiling { rows, columns, depth, groups_down, groups_across, buffers, matrices });
     }
 
     /// The threads of its threadgroup.

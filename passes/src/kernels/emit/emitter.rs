@@ -84,7 +84,7 @@ impl<'a> Emitter<'a> {
         let instance = if is_grid { 0.into() } else { kernel.group(groups) * teams_per_group + &slot };
 
         let arrays = make_arrays(kernel, team, &slot);
-        let after_prologue = team.0.body(0).ops().into_iter().filter(|&op| is_loop_op(op) && !op.flag("repeated"));
+        let after_prologue = team.0.body(0).ops().into_iter().filter(|&op| is_loop_op(op) && !op.flag("prologue"));
         let state = TeamState {
             storage: storage_of_tensors(team, &arrays),
             arrays,

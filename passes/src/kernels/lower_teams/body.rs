@@ -24,7 +24,7 @@ impl TeamCode {
             if let Some(suspension) = suspension {
                 resumable::lower(e, team, suspension);
             } else if e.is_grid {
-                let prologue_length = ops.iter().take_while(|op| op.flag("repeated")).count();
+                let prologue_length = ops.iter().take_while(|op| op.flag("prologue")).count();
                 lower_all(&e.whole_threadgroup(), &ops[..prologue_length]);
                 // The ops after the main one are its epilogue, which it emits for each of its elements.
                 if let Some(&main_op) = ops.get(prologue_length) {

@@ -42,7 +42,7 @@ pub fn lower(e: &Emitter, team: Team, suspension: &Suspension) {
     let counters = suspension.loops.all.iter().map(|_| variable()).collect();
     let resumable = Resumable { e, suspension, resume_point, counters, fuel: variable() };
     // Apple's compiler is reported to miscompile a long loop unless its counter is volatile.
-    resumable.fuel.op().expect("a private variable").set_attr("volatile", Attr::unit());
+    resumable.fuel.op().expect("a private variable").set_attr("metalx.volatile", Attr::unit());
     resumable.restore();
     e.barrier();
     resumable.block(team.0.body(0));

@@ -81,6 +81,6 @@ fn counted_loop(e: &Emitter, op: Op) {
         region(e, op.body(0))
     });
     if let Some(lowered) = counter.and_then(|counter| counter.block()?.parent()).filter(|_| trips(op) >= LONG_LOOP) {
-        lowered.set_attr("volatile", Attr::unit());
+        lowered.set_attr("metalx.volatile", Attr::unit());
     }
 }
