@@ -24,6 +24,7 @@ struct Shared {
     /// Compiled on first use: most programs need none of them.
     builtins: OnceLock<(Vec<Kernel>, Vec<Pipeline>)>,
     has_matrices: OnceLock<bool>,
+    has_tensor_ops: OnceLock<bool>,
     seed: AtomicU64,
 }
 
@@ -49,6 +50,7 @@ impl Runtime {
             pool,
             builtins: OnceLock::new(),
             has_matrices: OnceLock::new(),
+            has_tensor_ops: OnceLock::new(),
             seed,
         }))
     }
@@ -60,9 +62,18 @@ impl Runtime {
 
     /// Whether `simdgroup_matrix` compiles and multiplies rightly here. The first call runs a kernel to find out.
     pub fn has_matrices(&self) -> Result<bool> {
-        match self.0.has_matrices.get() {
-            Some(&known) => Ok(known),
-            None => probes::MATRIX_SUMS.passes(self).map(|found| *self.0.has_matrices.get_or_init(|| found)),
+        self.passes_once(&probes::MATRIX_SUMS, &self.0.has_matrices)
+    }
+
+    /// Whether programs for this device may use Metal 4's tensor ops. The first call runs a kernel to find out.
+    pub fn allows_tensor_ops(&self) -> bool {
+        self.passes_once(&probes::TENSOR_OPS, &self.0.has_tensor_ops) == Ok(true)
+    }
+
+    fn passes_once(&self, probe: &probes::Probe, known: &OnceLock<bool>) -> Result<bool> {
+        match known.get() {
+            Some(&passes) => Ok(passes),
+            None => probe.passes(self).map(|found| *known.get_or_init(|| found)),
         }
     }
 

@@ -15,7 +15,11 @@ fn ptx(source: &str, writes: &[bool]) -> String {
 #[test]
 #[ignore = "needs NVRTC"]
 fn the_probes_and_the_executors_kernels_compile() {
-    for source in probes::ALL.map(|probe| probe.source).into_iter().chain([include_str!("../src/builtin.metal")]) {
+    for source in probes::ALL
+        .map(|probe| probe.source)
+        .into_iter()
+        .chain([probes::TENSOR_OPS.source, include_str!("../src/builtin.metal")])
+    {
         for architecture in [80, 90] {
             let ptx = compile_to_ptx(source, None, architecture).unwrap_or_else(|error| panic!("{error}"));
             assert!(ptx.contains(".entry metalx_"));

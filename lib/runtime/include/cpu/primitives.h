@@ -5,7 +5,7 @@ void __mx_group_barrier(int flags, int line);
 void __mx_simd_barrier(int flags, int line);
 uint __mx_shuffle(uint value, int kind, uint operand, int line);
 uint __mx_ballot(bool value, int line);
-uint __mx_lane();
+uint __mx_thread_index();
 void __mx_multiply(thread float* sums, const thread float* factors, int line);
 float __mx_reciprocal_root(float value);
 void __mx_flush_subnormals();
@@ -43,8 +43,11 @@ template <Shuffle Kind> __MX_FN uint shuffle_word(uint value, uint operand, int 
   return __mx_shuffle(value, Kind, operand, line);
 }
 __MX_FN uint ballot(bool value, int line) { return __mx_ballot(value, line); }
-__MX_FN uint lane() { return __mx_lane(); }
+__MX_FN uint thread_index() { return __mx_thread_index(); }
+__MX_FN uint lane() { return thread_index() % 32u; }
 __MX_FN void group_barrier(int flags, int line) { __mx_group_barrier(flags, line); }
+// A barrier that orders no memory: the checked mode reports threads that do not come, and still sees every race.
+__MX_FN void require_whole_group(int line) { __mx_group_barrier(0, line); }
 __MX_FN void simd_barrier(int flags, int line) { __mx_simd_barrier(flags, line); }
 
 template <class T> __MX_FN T lesser(T a, T b) { return b < a ? b : a; }

@@ -10,7 +10,7 @@ struct Host {
   uint (*shuffle)(uint value, int kind, uint operand, int line);
   uint (*ballot)(_Bool value, int line);
   const float (*(*gather)(const float* four, int line))[4];
-  uint (*lane)(void);
+  uint (*thread_index)(void);
   void (*access)(ulong address, ulong bytes, uint alignment, uint kind, int line);
   void (*fault)(uint code, int line);
 };
@@ -20,7 +20,7 @@ void __mx_group_barrier(int flags, int line) { __mx_host.group_barrier(flags, li
 void __mx_simd_barrier(int flags, int line) { __mx_host.simd_barrier(flags, line); }
 uint __mx_shuffle(uint value, int kind, uint operand, int line) { return __mx_host.shuffle(value, kind, operand, line); }
 uint __mx_ballot(_Bool value, int line) { return __mx_host.ballot(value, line); }
-uint __mx_lane(void) { return __mx_host.lane(); }
+uint __mx_thread_index(void) { return __mx_host.thread_index(); }
 
 // The checked mode's calls. Code from the headers has no line, and takes that of the program's last call.
 static _Thread_local int calling_line;
@@ -50,7 +50,7 @@ static uint owner(uint row, uint column) {
 // Adds this lane's two elements of A times B to `sums`. `factors` is its two elements of A, then of B.
 void __mx_multiply(float* sums, const float* factors, int line) {
   const float(*lanes)[4] = __mx_host.gather(factors, line);
-  uint lane = __mx_host.lane();
+  uint lane = __mx_host.thread_index() % 32;
   uint row = (lane >> 2 & 4) + (lane >> 1 & 3), column = (lane >> 2 & 2) * 2 + (lane & 1) * 2;
   for (uint k = 0; k < 8; ++k) {
     float a = lanes[owner(row, k)][k & 1];

@@ -34,6 +34,9 @@ __MX_FN bool take_turn() {
 #endif
 }
 
+__MX_FN uint thread_index() { return threadIdx.x; }
+__MX_FN void require_whole_group(int) {}
+
 enum Shuffle { Indexed, Xor, Up, Down };
 
 template <Shuffle Kind> __MX_FN uint shuffle_word(uint value, uint operand, int) {

@@ -1,14 +1,15 @@
 //! Cuts a program's source into the texts that Metal compiles.
 //!
 //! Metal compiles a library as one job, and caches it by its text. So a large program gets several, and none has
-//! comments: those name the user's source lines, and moving a line of Python must not cost a compilation.
+//! comments: those name the user's source lines, and moving a line of Python must not cost a compilation. Kernels
+//! with tensor ops get libraries of their own, so that all others keep the language that every macOS has.
 
 use std::collections::HashMap;
 
 use metalx_program::Kernel;
 
-use super::Unit;
 use super::lexer::without_comments;
+use super::{TENSOR_HEADERS, Unit};
 use crate::Result;
 
 /// The kernels' text at which a library is closed: about 2,500 lines. Each library costs a parse of Metal's headers.
@@ -16,13 +17,25 @@ use crate::Result;
 const LIBRARY_BYTES: usize = 100_000;
 
 /// A source with some of a program's kernels, and all else that the program declares.
-pub struct Library<'a> {
+pub struct Library {
     pub source: String,
-    pub kernels: &'a [Kernel],
+    /// The positions of its kernels in the program's list.
+    pub kernels: Vec<usize>,
 }
 
-/// Libraries that hold `kernels` between them, in order.
-pub fn libraries<'a>(source: &str, kernels: &'a [Kernel]) -> Result<Vec<Library<'a>>> {
+impl Library {
+    /// Whether it needs version 4.0 of the language.
+    pub fn has_tensor_ops(&self) -> bool {
+        self.source.lines().any(includes_tensors)
+    }
+}
+
+fn includes_tensors(line: &str) -> bool {
+    line.strip_prefix("#include ").is_some_and(|header| TENSOR_HEADERS.contains(&header))
+}
+
+/// Libraries that hold `kernels` between them.
+pub fn libraries(source: &str, kernels: &[Kernel]) -> Result<Vec<Library>> {
     let source = without_comments(source);
     let lines = source.lines().map(str::trim_end).filter(|line| !line.is_empty());
     let source: String = lines.flat_map(|line| [line, "\n"]).collect();
@@ -38,19 +51,29 @@ pub fn libraries<'a>(source: &str, kernels: &'a [Kernel]) -> Result<Vec<Library<
     }
     shared += &source[copied..];
 
+    // If a kernel is missing, Metal says so.
+    let text = |position: usize| (position, texts.get(&*kernels[position].name).copied().unwrap_or_default());
+    let has_tensor_ops = |text: &str| text.contains("mpp::");
+    let (with, without): (Vec<_>, Vec<_>) =
+        (0..kernels.len()).map(text).partition(|(_, text)| has_tensor_ops(text) || has_tensor_ops(&shared));
+    let plain: String = shared.split_inclusive('\n').filter(|line| !includes_tensors(line.trim_end())).collect();
+    Ok(fill(&plain, without).into_iter().chain(fill(&shared, with)).collect())
+}
+
+/// Libraries that each start with `shared`, for the positions and texts of some kernels.
+fn fill(shared: &str, kernels: Vec<(usize, &str)>) -> Vec<Library> {
     // Repeating what is shared must not more than double the text.
     let full = shared.len() + LIBRARY_BYTES.max(shared.len());
-    let (mut libraries, mut text, mut first) = (Vec::new(), shared.clone(), 0);
-    for (index, kernel) in kernels.iter().enumerate() {
-        // If it is missing, or an earlier entry has taken it, Metal says so.
-        text.extend(texts.remove(&*kernel.name).into_iter().chain(["\n"]));
-        if text.len() >= full || index + 1 == kernels.len() {
-            let source = std::mem::replace(&mut text, shared.clone());
-            libraries.push(Library { source, kernels: &kernels[first..=index] });
-            first = index + 1;
+    let mut libraries: Vec<Library> = Vec::new();
+    for (position, text) in kernels {
+        if libraries.last().is_none_or(|last| last.source.len() >= full) {
+            libraries.push(Library { source: shared.to_owned(), kernels: Vec::new() });
         }
+        let library = libraries.last_mut().expect("there is one with room");
+        library.source.extend([text, "\n"]);
+        library.kernels.push(position);
     }
-    Ok(libraries)
+    libraries
 }
 
 #[cfg(test)]
@@ -81,11 +104,23 @@ mod tests {
         let ((source, kernels), cpu) = (program("// model.py:12"), Cpu::open(Mode::Plain).unwrap());
         let libraries = libraries(&source, &kernels).unwrap();
         assert_eq!(libraries.iter().map(|library| library.kernels.len()).collect::<Vec<_>>(), [2, 2, 1]);
-        for Library { source, kernels } in libraries {
+        for Library { source, kernels: positions } in libraries {
+            let kernels: Vec<_> = positions.iter().map(|&position| kernels[position].clone()).collect();
             assert_eq!(source.matches("kernel void").count(), kernels.len());
             assert_eq!(source.matches("#pragma unroll").count(), kernels.len());
-            assert_eq!(cpu.compile(&source, kernels).unwrap().len(), kernels.len());
+            assert_eq!(cpu.compile(&source, &kernels).unwrap().len(), kernels.len());
         }
+    }
+
+    #[test]
+    fn only_kernels_with_tensor_ops_get_their_headers() {
+        let (source, kernels) = program("");
+        let source =
+            source.replacen("\n", &format!("\n#include {}\n#include {}\n", TENSOR_HEADERS[0], TENSOR_HEADERS[1]), 1);
+        let libraries = libraries(&source.replace("sizeof(k1_pair)", "sizeof(mpp::x)"), &kernels).unwrap();
+        let summary: Vec<_> =
+            libraries.iter().map(|library| (&library.kernels[..], library.has_tensor_ops())).collect();
+        assert_eq!(summary, [(&[0, 2][..], false), (&[3, 4], false), (&[1], true)]);
     }
 
     #[test]

@@ -13,11 +13,14 @@ pub use entry::Slot;
 pub use entry::{Entry, Parameter, Role};
 pub use lexer::{Token, TokenKind};
 #[cfg(target_os = "macos")]
-pub use libraries::libraries;
+pub use libraries::{Library, libraries};
 pub use unit::{Function, Unit};
 
 /// The name by which diagnostics refer to a program's source.
 pub const FILE_NAME: &str = "program.metal";
+
+/// The headers of Metal 4's tensor ops. A source that includes them needs version 4.0 of the language.
+pub const TENSOR_HEADERS: [&str; 2] = ["<metal_tensor>", "<MetalPerformancePrimitives/MetalPerformancePrimitives.h>"];
 
 /// The stand-in headers that `cpu` and `cuda` share, in order, each with its name.
 pub const COMMON_HEADERS: [(&str, &str); 5] = [

@@ -34,7 +34,15 @@ pub(crate) const MATRIX_SUMS: Probe = Probe {
     ..Probe::new("matrix products summed in float", source!("sums.metal"), 32)
 };
 
-/// Every probe.
+/// Metal 4's `matmul2d`, which reaches the matrix units of the M5. A sound device may well lack it.
+pub const TENSOR_OPS: Probe = Probe {
+    scratch_buffers: 0,
+    // The largest sums, with their padding.
+    threadgroup_bytes: 64 * (64 + 8) * 4,
+    ..Probe::new("tensor ops", source!("tensor_ops.metal"), 128)
+};
+
+/// Every probe of what all devices should have.
 pub const ALL: [Probe; 6] = [
     Probe::new("scalars, half and vectors", source!("scalars.metal"), 1),
     Probe::new("barriers, SIMD groups, atomics", source!("cooperation.metal"), 80),

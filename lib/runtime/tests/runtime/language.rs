@@ -6,7 +6,9 @@ use metalx_runtime::{Runtime, probes};
 use crate::support::*;
 
 pub fn assert_probes_pass(runtime: &Runtime) {
-    for probe in probes::ALL {
+    // The stand-ins have tensor ops. Most Macs do not.
+    let optional = (runtime.info().kind != "metal").then_some(probes::TENSOR_OPS);
+    for probe in probes::ALL.into_iter().chain(optional) {
         probe.run(runtime).unwrap_or_else(|error| panic!("{}: {error}", probe.name));
     }
 }

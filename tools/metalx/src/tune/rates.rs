@@ -120,6 +120,9 @@ fn arithmetic(runtime: &Runtime, target: &mut Target) -> Result<()> {
     let (steps, alone) = time(runtime, STEPS, |steps| launch(1, steps), |steps, _| sum(steps))?;
     let crowd = Growth { least: ROUNDS as u32, most: 1 << 16, nanos: ROUNDS * alone };
     let (groups, together) = time(runtime, crowd, |groups| launch(groups, steps), |_, _| sum(steps))?;
+    // A device may have sped up under that load.
+    let same = Growth { least: steps, most: steps, ..STEPS };
+    let alone = alone.min(time(runtime, same, |steps| launch(1, steps), |steps, _| sum(steps))?.1);
 
     let cores = (f64::from(groups) * alone / together).round().max(1.0);
     let instructions = f64::from(groups) * f64::from(THREADS) * f64::from(STEP_INSTRUCTIONS * steps);

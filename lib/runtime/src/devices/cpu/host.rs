@@ -15,12 +15,12 @@ pub struct Host {
     shuffle: extern "C" fn(u32, Shuffle, u32, i32) -> u32,
     ballot: extern "C" fn(bool, i32) -> u32,
     gather: extern "C" fn(&[u32; 4], i32) -> *const [[u32; 4]; SIMD_WIDTH as usize],
-    lane: extern "C" fn() -> u32,
+    thread_index: extern "C" fn() -> u32,
     access: extern "C" fn(u64, u64, u32, u32, i32),
     fault: extern "C" fn(u32, i32),
 }
 
-pub const HOST: Host = Host { group_barrier, simd_barrier, shuffle, ballot, gather, lane, access, fault };
+pub const HOST: Host = Host { group_barrier, simd_barrier, shuffle, ballot, gather, thread_index, access, fault };
 
 /// It mirrors `Shuffle` in primitives.h, where its values are made.
 #[repr(i32)]
@@ -96,8 +96,8 @@ extern "C" fn gather(value: &[u32; 4], line: i32) -> *const [[u32; 4]; SIMD_WIDT
     })
 }
 
-extern "C" fn lane() -> u32 {
-    CONTEXT.with(|context| context.lane() as u32)
+extern "C" fn thread_index() -> u32 {
+    CONTEXT.with(|context| context.invocation.get().index)
 }
 
 extern "C" fn access(address: u64, bytes: u64, alignment: u32, kind: u32, line: i32) {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use metalx_program::{MAX_DIRECT_BUFFERS, MAX_THREADS};
 
 use crate::Result;
-use crate::msl::{Entry, Parameter, Role, TokenKind, Unit, error_at};
+use crate::msl::{Entry, Parameter, Role, TENSOR_HEADERS, TokenKind, Unit, error_at};
 
 const MISSING: &[&str] = &[
     "double",
@@ -81,19 +81,24 @@ pub fn check(unit: &Unit) -> Result<()> {
 }
 
 fn check_includes(unit: &Unit) -> Result<()> {
-    let mut has_library = false;
+    let mut included = Vec::new();
     for directive in &unit.directives {
         if let Some(header) = directive.text[1..].trim().strip_prefix("include").map(str::trim_start) {
-            if !header.starts_with("<metal_") && !header.starts_with("<simd/") {
+            if !["<metal_", "<simd/", TENSOR_HEADERS[1]].iter().any(|known| header.starts_with(known)) {
                 return Err(error_at(directive.line, format!("Metal has no header {header}")));
             }
-            has_library |= header.starts_with("<metal_stdlib>");
+            included.push(header);
         }
     }
-    match unit.tokens.iter().find(|token| token.text == "metal") {
-        Some(token) if !has_library => Err(error_at(token.line, "`metal` needs #include <metal_stdlib>")),
-        _ => Ok(()),
+    // The stand-in declares everything, whatever is included.
+    for (word, header) in [("metal", "<metal_stdlib>"), ("dextents", TENSOR_HEADERS[0]), ("mpp", TENSOR_HEADERS[1])] {
+        if !included.iter().any(|line| line.starts_with(header))
+            && let Some(token) = unit.tokens.iter().find(|token| token.text == word)
+        {
+            return Err(error_at(token.line, format!("`{word}` needs #include {header}")));
+        }
     }
+    Ok(())
 }
 
 /// What is wrong with the construct that starts at a position, if it is one that MSL 3.1 lacks.

@@ -25,7 +25,8 @@ pub struct KernelFacts {
 
 pub fn translate(unit: &Unit, kernels: &[Kernel]) -> Result<Translation> {
     let entries = unit.entries_for(kernels)?;
-    let synchronizing = unit.functions_using(|word| word.starts_with("simd") || word == "threadgroup_barrier");
+    let synchronizing =
+        unit.functions_using(|word| word.starts_with("simd") || ["threadgroup_barrier", "matmul2d"].contains(&word));
     let mut edits = Edits::new(unit);
     // Clang's vectors cannot hold bool.
     for tokens in

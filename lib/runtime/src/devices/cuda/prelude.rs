@@ -17,10 +17,12 @@ pub fn prelude(program: &str) -> String {
         "common/simd.h" => mentions("simd") || mentions("barrier") || mentions("mem_flags"),
         "common/atomic.h" => mentions("atomic"),
         "cuda/matrix.h" => words.iter().any(|word| word.contains("simdgroup") && *word != "simdgroup_barrier"),
+        "common/tensor_ops.h" => words.contains("matmul2d"),
         _ => true,
     };
     let own = [header!("common/traits.h"), header!("cuda/types.h"), header!("cuda/primitives.h")];
-    let headers = own.into_iter().chain(msl::COMMON_HEADERS).chain([header!("cuda/matrix.h")]);
+    let headers =
+        own.into_iter().chain(msl::COMMON_HEADERS).chain([header!("cuda/matrix.h"), header!("common/tensor_ops.h")]);
 
     let mut text = String::new();
     for line in msl::join_headers(headers.filter(is_needed)).lines() {

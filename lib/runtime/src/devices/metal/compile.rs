@@ -15,35 +15,42 @@ use objc2_metal::{
 use super::Object;
 use crate::device::{Pipeline, SIMD_WIDTH};
 use crate::devices::in_parallel;
-use crate::{Error, Result, msl};
+use crate::msl::{self, Library};
+use crate::{Error, Result};
 
 type Gpu = ProtocolObject<dyn MTLDevice>;
 
 /// The system caches what it compiles, by source.
 pub fn compile(device: &Gpu, source: &str, kernels: &[Kernel]) -> Result<Vec<Pipeline>> {
-    let in_parts = msl::libraries(source, kernels).and_then(|parts| {
-        let libraries = in_parallel(&parts, |part| library(device, &part.source))?;
-        let sizes = parts.iter().map(|part| part.kernels.len());
-        Ok(libraries.into_iter().zip(sizes).collect::<Vec<_>>())
-    });
+    let build = |parts: Vec<Library>| in_parallel(&parts, |part| Ok((library(device, part)?, part.kernels.clone())));
     // If a part fails, the whole text is tried: an error in that has the line numbers of a dump.
-    let libraries = in_parts.or_else(|_| library(device, source).map(|whole| vec![(whole, kernels.len())]))?;
-    let homes = libraries.iter().flat_map(|(library, size)| std::iter::repeat_n(library, *size));
-    let jobs: Vec<_> = homes.zip(kernels).collect();
-    in_parallel(&jobs, |(library, kernel)| autoreleasepool(|_| pipeline(device, library, kernel)))
+    let whole = || vec![Library { source: source.into(), kernels: (0..kernels.len()).collect() }];
+    let libraries = msl::libraries(source, kernels).and_then(build).or_else(|_| build(whole()))?;
+
+    let homes = libraries.iter().flat_map(|(library, positions)| positions.iter().map(move |&at| (at, library)));
+    let mut jobs: Vec<_> = homes.collect();
+    jobs.sort_by_key(|(position, _)| *position);
+    in_parallel(&jobs, |(position, library)| autoreleasepool(|_| pipeline(device, library, &kernels[*position])))
 }
 
-fn library(device: &Gpu, source: &str) -> Result<Object<dyn MTLLibrary>> {
+fn library(device: &Gpu, part: &Library) -> Result<Object<dyn MTLLibrary>> {
+    // The language is pinned, because later ones reject what earlier ones accept.
+    let language = match part.has_tensor_ops() {
+        false => MTLLanguageVersion::Version3_1,
+        true if available!(macos = 26.0) => MTLLanguageVersion::Version4_0,
+        true => return Err(Error::Compile("tensor ops need macOS 26; compile the program for this Mac".into())),
+    };
     autoreleasepool(|_| {
-        let library = device.newLibraryWithSource_options_error(&NSString::from_str(source), Some(&options()));
+        let source = NSString::from_str(&part.source);
+        let library = device.newLibraryWithSource_options_error(&source, Some(&options(language)));
         library.map(Object::from).map_err(|error| Error::Compile(error.localizedDescription().to_string()))
     })
 }
 
-/// A pinned language, because later ones reject what earlier ones accept; and IEEE arithmetic.
-fn options() -> Retained<MTLCompileOptions> {
+/// IEEE arithmetic.
+fn options(language: MTLLanguageVersion) -> Retained<MTLCompileOptions> {
     let options = MTLCompileOptions::new();
-    options.setLanguageVersion(MTLLanguageVersion::Version3_1);
+    options.setLanguageVersion(language);
     if available!(macos = 15.0) {
         // The second stays fast unless it is set too.
         options.setMathMode(MTLMathMode::Safe);
