@@ -8,6 +8,8 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::{env, fs, thread};
 
+include!("../.cargo/llvm/prefix.rs");
+
 type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const DIALECTS: &[&str] = &["Metalx", "Stablehlo", "Chlo", "Sdy", "Mhlo", "Check", "Interpreter"];
@@ -15,7 +17,7 @@ const DIALECTS: &[&str] = &["Metalx", "Stablehlo", "Chlo", "Sdy", "Mhlo", "Check
 const C_API: &[&str] = &["MLIRCAPIIR", "MLIRCAPITransforms", "MLIRCAPIInterfaces"];
 
 fn main() -> Result {
-    let llvm = PathBuf::from(env::var("MLIR_SYS_220_PREFIX")?);
+    let llvm = llvm_prefix()?;
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
     println!("cargo::rerun-if-changed=cpp");

@@ -10,6 +10,7 @@ defvar loopOps = [Metalx_MapOp, Metalx_ReduceOp, Metalx_ContractOp, Metalx_Atten
 defvar controlOps = [Metalx_ForOp, Metalx_WhileOp, Metalx_IfOp];
 
 def LoopOp : Family<"A loop-level op: one that gives tensors by saying what lies at each index", loopOps>;
+def Loop : Family<"A loop on tensors", [Metalx_ForOp, Metalx_WhileOp]>;
 def ControlOp : Family<"A loop or a branch on tensors", controlOps>;
 def TensorOp : Family<"A loop-level op, a loop or a branch: what a team can run", loopOps # controlOps>;
 def ProductOp : Family<"An op that may be computed in tiles", [Metalx_ContractOp, Metalx_AttentionOp]>;

@@ -30,6 +30,6 @@ def ConstantNumber : Annotation<"metalx.constant_number", AxisAttr,
 // From the plan stage on.
 def Apart : Annotation<"metalx.apart", StrAttr, "Why the host runs the loop or branch, and no kernel does">;
 def Volatile : Annotation<"metalx.volatile", UnitAttr,
-    "The counter of the `scf.for`, or the `metalx.private`, is `volatile`: Metal's compiler may assume nothing of it">;
+    "The variable that the op defines is printed as `volatile`, so that Metal's compiler may assume nothing of it">;
 
 #endif

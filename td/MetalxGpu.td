@@ -9,10 +9,10 @@ def Metalx_KernelOp : Metalx_Op<"kernel", [IsolatedFromAbove, NoTerminator, Sing
     The arguments are its "device" buffers; then, if it has words, "constant" memory of `i32`; then, if it has
     threadgroup memory, all of that as `i8`. An `index` has 32 bits, or 64 if the kernel is `wide`. `origin` names the
     ops and source lines that it came from. `traffic` is the bytes that one dispatch must move, and `micros` a
-    pessimistic estimate of its time.
+    pessimistic estimate of its time. A `legalized` one has been through `metalx-legalize-scalars`.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, I64Attr:$threads, UnitAttr:$wide, StrArrayAttr:$origin,
-                       I64Attr:$traffic, I64Attr:$micros);
+                       I64Attr:$traffic, I64Attr:$micros, UnitAttr:$legalized);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$sym_name `threads` $threads (`wide` $wide^)? attr-dict-with-keyword custom<Body>($body)";
   let hasRegionVerifier = 1;
@@ -79,10 +79,15 @@ def Metalx_AtomicUpdateOp : Metalx_Op<"atomic_update"> {
 
 def Metalx_BarrierOp : Metalx_Op<"barrier"> {
   let summary = "Waits for the threadgroup, or only the SIMD group, and orders the memory that it names";
-  let description = [{ One that is `placed` is known to be needed as it stands. }];
-  let arguments = (ins UnitAttr:$simd, UnitAttr:$threadgroup, UnitAttr:$device, UnitAttr:$placed);
+  let description = [{
+    One that is `placed` is known to be needed as it stands. A `provisional` one only marks where a barrier may be
+    needed, and cannot be printed until `metalx-place-barriers` has decided.
+  }];
+  let arguments = (ins UnitAttr:$simd, UnitAttr:$threadgroup, UnitAttr:$device, UnitAttr:$placed,
+                       UnitAttr:$provisional);
   let assemblyFormat = [{
-    (`simd` $simd^)? (`threadgroup` $threadgroup^)? (`device` $device^)? (`placed` $placed^)? attr-dict
+    (`simd` $simd^)? (`threadgroup` $threadgroup^)? (`device` $device^)? (`placed` $placed^)?
+    (`provisional` $provisional^)? attr-dict
   }];
 }
 

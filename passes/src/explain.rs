@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
+use metalx_dialect::ops::{self, Team, annotations, scf};
 use metalx_dialect::{Block, Op, Result, Space, Value};
 use metalx_program::{Allocation, Program, Step};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Team, expected_trips, is_control, is_loop_op, main_block, origin};
+use crate::analysis::{expected_trips, is_control, is_loop_op, main_block, origin, suspends};
+use crate::target::Target;
 
 /// What the passes decided, read from a module after the plan stage, while their reasons are still on it.
 #[derive(Default)]
@@ -28,9 +30,10 @@ impl Explanation {
     /// Reads a module that has been through the plan stage and no further.
     pub fn of(module: Op) -> Result<Explanation> {
         let (mut this, block) = (Explanation::default(), main_block(module)?);
-        this.say(0, format!("target: {}", crate::target::of(module)?));
+        let target = crate::target::of(module)?;
+        this.say(0, format!("target: {target}"));
         let mut users: FxHashMap<Value, Vec<usize>> = FxHashMap::default();
-        this.host_block(block, 0, &mut users);
+        this.host_block(&target, block, 0, &mut users);
         for view in block.ops().into_iter().filter(|op| op.is("metalx.view")) {
             let mut kernels = users.remove(&view.result(0)).unwrap_or_default();
             kernels.dedup();
@@ -45,9 +48,9 @@ impl Explanation {
         self.lines.push((depth, Line::Text(text)));
     }
 
-    fn host_block(&mut self, block: Block, depth: usize, users: &mut FxHashMap<Value, Vec<usize>>) {
+    fn host_block(&mut self, target: &Target, block: Block, depth: usize, users: &mut FxHashMap<Value, Vec<usize>>) {
         for op in block.ops() {
-            if let Some(team) = Team::of(op) {
+            if let Some(team) = Team::cast(op) {
                 if !op.flag("beside") {
                     self.lines.push((depth, Line::Kernel(self.kernels)));
                     self.kernels += 1;
@@ -55,28 +58,28 @@ impl Explanation {
                 for memory in op.walk().into_iter().flat_map(Op::operands).filter(|operand| operand.ty().is_memory()) {
                     users.entry(memory).or_default().push(self.kernels - 1);
                 }
-                self.team(team, depth + 1);
-            } else if is_control(op) {
+                self.team(target, team, depth + 1);
+            } else if matches!(op.name(), scf::For::NAME | scf::While::NAME | scf::If::NAME) {
                 self.say(depth, format!("{}, run by the host{}", control(op), because(op)));
-                op.blocks().into_iter().for_each(|inner| self.host_block(inner, depth + 1, users));
+                op.blocks().into_iter().for_each(|inner| self.host_block(target, inner, depth + 1, users));
             } else if op.is("metalx.host_call") {
                 self.say(depth, format!("a call to the host's {:?}{}", op.string("target"), place(op)));
             }
         }
     }
 
-    fn team(&mut self, team: Team, depth: usize) {
-        let who = match (team.size(), team.instances()) {
+    fn team(&mut self, target: &Target, team: Team, depth: usize) {
+        let who = match (team.size(), team.instance_count()) {
             (None, _) => "the whole grid".to_owned(),
             (Some(1), count) => format!("{count} x one thread"),
             (Some(size), count) => format!("{count} x a team of {size} threads"),
         };
-        let suspends = if team.suspends() { ", suspending its loops to stay within the watchdog" } else { "" };
+        let suspends = if suspends(target, team) { ", suspending its loops to stay within the watchdog" } else { "" };
         self.say(depth, format!("{who}{suspends}"));
-        if let Some(reason) = team.0.attr("apart").and_then(|reason| reason.as_str()) {
+        if let Some(reason) = team.attr("apart").and_then(|reason| reason.as_str()) {
             self.say(depth + 1, format!("starts a kernel because {reason}"));
         }
-        self.team_block(team.0.body(0), depth + 1);
+        self.team_block(team.body(), depth + 1);
         origin(&[team]).into_iter().for_each(|line| self.say(depth + 1, format!("from {line}")));
     }
 
@@ -163,8 +166,8 @@ fn find_groups(steps: &[Step], groups: &mut [u32]) {
 
 fn control(op: Op) -> String {
     let what = match op.name() {
-        "scf.for" => format!("a loop of {} trips", expected_trips(op)),
-        "scf.while" => "a loop with a test".to_owned(),
+        ops::For::NAME | scf::For::NAME => format!("a loop of {} trips", expected_trips(op)),
+        ops::While::NAME | scf::While::NAME => "a loop with a test".to_owned(),
         _ => "a branch".to_owned(),
     };
     what + &place(op)
@@ -175,7 +178,8 @@ fn place(op: Op) -> String {
 }
 
 fn because(op: Op) -> String {
-    op.attr("apart").and_then(|reason| reason.as_str()).map(|reason| format!(" because {reason}")).unwrap_or_default()
+    let reason = ops::TensorOp::cast(op).map_or_else(|| annotations::APART.get(op), ops::TensorOp::apart);
+    reason.map(|reason| format!(" because {reason}")).unwrap_or_default()
 }
 
 fn bytes(count: u64) -> String {

@@ -6,6 +6,7 @@ mod analysis;
 mod explain;
 mod fuse;
 mod kernels;
+mod legality;
 mod loops;
 mod msl;
 mod normalize;
@@ -15,9 +16,12 @@ mod rewrite;
 mod target;
 mod util;
 
+use std::ops::RangeInclusive;
+
 pub use explain::Explanation;
+use legality::Level;
 use metalx_dialect::ops::annotations;
-use metalx_dialect::{Pass, PassOption};
+use metalx_dialect::{Op, Pass, PassOption, Result};
 pub use msl::export;
 pub use target::{has_target, set_target};
 
@@ -27,8 +31,17 @@ pub struct Stage {
     pub name: &'static str,
     /// One line for `--help`.
     pub summary: &'static str,
+    /// The levels of IR that its passes work on.
+    takes: RangeInclusive<Level>,
     /// Its passes.
     pub passes: &'static [Pass],
+}
+
+impl Stage {
+    /// Runs one of its passes. A module that is not ready for the stage is refused, and one that is past it is left.
+    pub fn run(&self, pass: &Pass, module: Op) -> Result {
+        if legality::is_due(module, &self.takes)? { (pass.run)(module) } else { Ok(()) }
+    }
 }
 
 /// What `--stablehlo-to-metal` runs, in order.
@@ -52,8 +65,9 @@ pub static TILES: PassOption = PassOption {
     },
 };
 
-/// Every pass, once each, although it may run in several stages.
-pub fn all() -> impl Iterator<Item = &'static Pass> {
+/// Every pass with its stage, once each, although it may run several times.
+pub fn all() -> impl Iterator<Item = (&'static Stage, &'static Pass)> {
     let mut seen = rustc_hash::FxHashSet::default();
-    STAGES.iter().flat_map(|stage| stage.passes).chain([&FROM_LINALG]).filter(move |pass| seen.insert(pass.name))
+    let of_stages = STAGES.iter().flat_map(|stage| stage.passes.iter().map(move |pass| (stage, pass)));
+    of_stages.chain([(&STAGES[0], &FROM_LINALG)]).filter(move |(_, pass)| seen.insert(pass.name))
 }

@@ -3,7 +3,7 @@
 // The counter becomes an index, the bound and the unused sum are not carried, and the exponential is hoisted.
 // CHECK: %[[TRIPS:.*]] = arith.constant 4 : index
 // CHECK: math.exp
-// CHECK: scf.for %{{.*}} to %[[TRIPS]] {{.*}} iter_args(%{{[a-z0-9]*}} = %arg0) -> (tensor<4xf32>)
+// CHECK: metalx.for 10 carrying %arg0 : tensor<4xf32>
 // CHECK-NOT: math.exp
 // CHECK: return
 func.func @main(%x: tensor<4xf32>, %rate: tensor<4xf32>) -> tensor<4xf32> {
@@ -26,7 +26,7 @@ func.func @main(%x: tensor<4xf32>, %rate: tensor<4xf32>) -> tensor<4xf32> {
 // -----
 
 // This counter wraps before it passes its bound, so the loop is not counted.
-// CHECK: scf.while
+// CHECK: metalx.while
 func.func @main() -> tensor<i8> {
   %step = stablehlo.constant dense<100> : tensor<i8>
   %end = stablehlo.constant dense<120> : tensor<i8>

@@ -2,7 +2,7 @@
 // RUN: %metalx compile %s --stop-after metalx-place | FileCheck %s
 // RUN: env METALX_CHECK=1 %metalx check --device cpu %s
 
-// CHECK: {{^}}    %{{.*}} = scf.while
+// CHECK: {{^}}    %{{.*}} = metalx.while
 !rows = tensor<3x200000xi32>
 func.func @main() {
   %zero = stablehlo.constant dense<0> : tensor<i32>

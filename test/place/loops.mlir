@@ -2,13 +2,13 @@
 // RUN: sed s/SIZE/4194304/g %s | %metalx-opt --metalx-loops --metalx-fuse --metalx-place | FileCheck %s --check-prefix=LARGE
 
 // SMALL: metalx.team of {{[0-9]+}} instances []
-// SMALL: scf.while
+// SMALL: metalx.while
 // SMALL-NOT: metalx.team
 
 // The host runs the large loop, whose test is only its flag.
-// LARGE: scf.while
+// LARGE: metalx.while
 // LARGE-NEXT: metalx.read
-// LARGE-NEXT: scf.condition
+// LARGE-NEXT: metalx.condition
 // LARGE: metalx.team instances []
 // LARGE: apart = "its ops are large enough to be quicker on the whole grid"
 func.func @main(%x: tensor<SIZExf32>, %steps: tensor<i32>) -> tensor<SIZExf32> {

@@ -9,7 +9,7 @@
 
 // A team keeps them in threadgroup memory, and only the result goes to the device.
 // TEAM: metalx.alloc : memref<512xi8, "threadgroup">
-// TEAM: scf.for
+// TEAM: metalx.for
 // TEAM-NOT: "device"
 // TEAM: metalx.map
 // TEAM: metalx.keep {{.*}} "threadgroup"

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::Expr;
+use crate::ops::{Clamp, For, LoopOp, OverOp, PositionOp, Scan, Scatter, scf};
 use crate::{Op, Value, ir::session};
 
 /// An unknown integer between two bounds.
@@ -46,32 +47,30 @@ impl Var {
 
 fn promised_range(value: Value) -> Option<(i64, i64)> {
     if let Some(op) = value.op() {
-        return match op.name() {
-            "metalx.clamp" => Some((op.int("low"), op.int("high"))),
-            "metalx.thread" | "metalx.group" => Some((0, op.int("count") - 1)),
-            _ => None,
-        };
+        let clamped = Clamp::cast(op).map(|clamp| (clamp.low(), clamp.high()));
+        return clamped.or_else(|| Some((0, PositionOp::cast(op)?.count() - 1)));
     }
     let block = value.block()?;
     let owner = block.parent()?;
-    match owner.name() {
-        "scf.for" => Some((Expr::of(owner.operand(0)).range().0, Expr::of(owner.operand(1)).range().1 - 1)),
-        "metalx.resume" => None,
-        _ => {
-            let mut domain = owner.domain();
-            if owner.is("metalx.scan") && block != owner.body(0) {
-                domain.remove(owner.int("axis") as usize);
-            }
-            Some((0, domain.get(value.number())? - 1))
-        }
+    if let Some(counted) = For::cast(owner) {
+        return Some((0, counted.trips() - 1));
     }
+    if let Some(counted) = scf::For::cast(owner).filter(|_| value.number() == 0) {
+        return Some((Expr::of(counted.lower_bound()).range().0, Expr::of(counted.upper_bound()).range().1 - 1));
+    }
+    let mut domain = LoopOp::cast(owner)?.domain();
+    // The `init` of a scan gets the indices of the other axes.
+    if let Some(scan) = Scan::cast(owner).filter(|scan| block != scan.body()) {
+        domain.remove(scan.axis());
+    }
+    Some((0, domain.get(value.number())? - 1))
 }
 
 impl Op {
     /// For a loop-level op, the sizes of the axes that its body's arguments run over.
     pub fn domain(self) -> Vec<i64> {
-        let mut domain = if self.is("metalx.scatter") { Vec::new() } else { self.result(0).shape() };
-        domain.extend(self.ints("over"));
+        let mut domain = if Scatter::is(self) { Vec::new() } else { self.result(0).shape() };
+        domain.extend(OverOp::cast(self).map(OverOp::over).unwrap_or_default());
         domain
     }
 }

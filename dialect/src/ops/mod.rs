@@ -37,6 +37,7 @@
 //! rules that out for metalx's and upstream's ops. For the input dialects `check` does, with a message for the user.
 
 mod draft;
+mod extras;
 mod key;
 mod layout;
 pub mod printed;

@@ -182,7 +182,7 @@ impl Compiler<'_> {
         }
         for stage in STAGES {
             for pass in stage.passes {
-                self.timed(pass.name, || module.inspect(pass.run))?;
+                self.timed(pass.name, || module.inspect(|module| stage.run(pass, module)))?;
                 if self.verify_each {
                     module.verify().map_err(|error| error.after(pass.name))?;
                 }

@@ -50,7 +50,7 @@ unsafe extern "C" fn load_passes() {
         return;
     }
     let stages = STAGES.iter().map(|stage| stage.name);
-    let passes = metalx_passes::all().map(|pass| pass.name);
+    let passes = metalx_passes::all().map(|(_, pass)| pass.name);
     // SAFETY: the host is parsing its command line, on one thread, and this runs once.
     unsafe {
         metalxRegisterPasses();
@@ -100,7 +100,9 @@ pub unsafe extern "C" fn metalxRegisterPasses() {
     static REGISTERED: Once = Once::new();
     // SAFETY: the caller's promise; and each name is registered once.
     REGISTERED.call_once(|| unsafe {
-        metalx_passes::all().for_each(|pass| registry::register_pass(pass.name, pass.summary, OPTIONS, pass.run));
+        for (stage, pass) in metalx_passes::all() {
+            registry::register_pass(pass.name, pass.summary, OPTIONS, |module| stage.run(pass, module));
+        }
         for stage in STAGES {
             let passes: Vec<_> = stage.passes.iter().map(|pass| pass.name).collect();
             registry::register_pipeline(stage.name, stage.summary, OPTIONS, &passes);

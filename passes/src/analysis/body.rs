@@ -1,7 +1,7 @@
 //! What the scalar regions of a loop-level op read and cost.
 
 use metalx_dialect::index::{Expr, Var, flatten};
-use metalx_dialect::{Block, Op, Value};
+use metalx_dialect::{Block, Op, Value, ops};
 
 use crate::target::metal::WIDE;
 use crate::util::pick;
@@ -200,7 +200,8 @@ pub fn expected_trips(op: Op) -> f64 {
             let (least, most) = (Expr::of(op.operand(1)) - Expr::of(op.operand(0))).range();
             (least.max(0) + most.max(0)) as f64 / 2.0
         }
-        "scf.while" => UNKNOWN_TRIPS,
+        ops::For::NAME => ops::For::cast(op).map_or(0, ops::For::trips) as f64,
+        ops::While::NAME | "scf.while" => UNKNOWN_TRIPS,
         _ => 1.0,
     }
 }

@@ -1,15 +1,16 @@
 //! Where a kernel came from, for people who read its MSL.
 
+use metalx_dialect::ops::Team;
 use rustc_hash::FxHashSet;
 
-use super::{Team, is_loop_op, tensor_ops};
+use super::{is_loop_op, tensor_ops};
 
 /// The most source lines that are listed.
 const MAX_LINES: usize = 48;
 
 /// Each source line of the teams' ops, with the StableHLO ops that came from it.
 pub fn origin(teams: &[Team]) -> Vec<String> {
-    let ops = teams.iter().flat_map(|team| tensor_ops(team.0.body(0))).filter(|&op| is_loop_op(op));
+    let ops = teams.iter().flat_map(|team| tensor_ops(team.body())).filter(|&op| is_loop_op(op));
     let mut seen = FxHashSet::default();
     let locations = ops.flat_map(|op| op.walk().into_iter().chain([op])).map(|op| op.location());
     let named = locations

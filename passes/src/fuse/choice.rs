@@ -7,13 +7,14 @@
 //! An op that is stored is a *root*: the maps that are inlined end up in the bodies of roots.
 
 use metalx_dialect::index::{Expr, Var};
+use metalx_dialect::ops::Loop;
 use metalx_dialect::{Block, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cone::{Cone, FREE_FLOPS, cones, fraction_of_points, is_needed_whole};
 use super::recompute::Producer;
 use crate::analysis::forms::{TILE_REUSE, matrix_shape};
-use crate::analysis::{Body, Loop, Read, bundled_axis, is_loop_op, tensor_ops};
+use crate::analysis::{Body, Read, bundled_axis, is_loop_op, tensor_ops};
 use crate::target::Target;
 
 /// The tensors that one root may come to read, well within what a kernel can bind.
@@ -236,5 +237,5 @@ fn is_view(body: &Body) -> bool {
 
 /// Whether `root` is inside a loop that `producer` is not in.
 fn is_in_other_loop(root: Op, producer: Op) -> bool {
-    root.ancestors().any(|around| Loop::of(around).is_some() && !producer.ancestors().any(|own| own == around))
+    root.ancestors().any(|around| Loop::is(around) && !producer.ancestors().any(|own| own == around))
 }

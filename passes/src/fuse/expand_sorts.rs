@@ -115,7 +115,7 @@ impl Sort {
     fn rounds(&self, rounds: Range<i64>, first_axis: usize, runs: &[Value]) -> Vec<Value> {
         let (b, rank, shape) = (&self.b, self.rows.len(), runs[0].shape());
         let (fixed, span) = (rank + first_axis, &self.shape[first_axis..]);
-        b.for_loop(rounds.end - rounds.start, runs, |nth, tensors| {
+        let merge_pairs = |nth: Expr, tensors: &[Value]| {
             let round = nth + rounds.start;
             let element = |index: &[Expr], at: Value| {
                 let at = unflatten(&b.clamp(at, 0, span.iter().product::<i64>() - 1), span);
@@ -130,7 +130,12 @@ impl Sort {
             bundle(b, &shape, rank + 2, |index| {
                 self.merge(&runs(index), b.read(starts, &index[..rank + 2]), |at| element(index, at))
             })
-        })
+        };
+        match rounds.end - rounds.start {
+            ..=0 => runs.to_vec(),
+            1 => merge_pairs(0.into(), runs),
+            trips => b.tensor_for(trips, runs, merge_pairs).results(),
+        }
     }
 
     fn int(&self, value: i64) -> Value {

@@ -12,11 +12,12 @@ mod recompute;
 mod sort_scatters;
 mod unroll_reductions;
 
-use crate::Stage;
+use crate::{Level, Stage};
 
 pub const STAGE: Stage = Stage {
     name: "metalx-fuse",
     summary: "Put producers into their consumers",
+    takes: Level::Loops..=Level::Loops,
     passes: &[
         sort_scatters::PASS,
         expand_sorts::PASS,

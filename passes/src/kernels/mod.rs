@@ -23,11 +23,12 @@ mod size_indices;
 mod trim_memory;
 mod widen_accesses;
 
-use crate::Stage;
+use crate::{Level, Stage};
 
 pub const STAGE: Stage = Stage {
     name: "metalx-kernels",
     summary: "Lower teams to GPU kernels",
+    takes: Level::Planned..=Level::Kernels,
     passes: &[
         lower_teams::PASS,
         trim_memory::PASS,

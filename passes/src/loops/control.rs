@@ -1,6 +1,9 @@
-//! `while`, `if` and `case` as `scf`. Inside a scalar region they carry the elements of their tensors, one by one.
+//! `while`, `if` and `case` as the metalx ops for control flow on tensors.
+//!
+//! Inside a scalar region they become `scf` instead, and carry the elements of their tensors one by one.
 
 use metalx_dialect::index::{Expr, flatten, unflatten};
+use metalx_dialect::ops::stablehlo;
 use metalx_dialect::{Block, Op, Predicate, Type, Value};
 
 use super::convert::Lowering;
@@ -15,17 +18,21 @@ pub fn lower(cx: &Lowering, op: Op) -> Vec<Value> {
         return cx.refuse(op, &why);
     }
     let run = |block: Block, carried: &[Value]| cx.block(block, &unpack(cx, &types, carried));
-    let carried = match op.name() {
-        "stablehlo.while" => cx.b.while_loop(
-            &pack(cx, &op.operands()),
-            |carried| flag(cx, run(op.body(0), carried)[0], |value| value),
-            |carried| pack(cx, &run(op.body(1), carried)),
-        ),
-        "stablehlo.if" => {
-            let branch = |region: usize| pack(cx, &cx.block(op.body(region), &[]));
-            cx.b.if_else(flag(cx, op.operand(0), |value| value), || branch(0), || branch(1))
+    let carried = if let Some(repeated) = stablehlo::While::cast(op) {
+        let inits = pack(cx, &repeated.operands());
+        let test = |carried: &[Value]| flag(cx, run(repeated.cond(), carried)[0], |value| value);
+        let body = |carried: &[Value]| pack(cx, &run(repeated.body(), carried));
+        if cx.is_in_scalar_region() {
+            cx.b.while_loop(&inits, test, body)
+        } else {
+            cx.b.tensor_while(&inits, test, body).results()
         }
-        _ => choose_branch(cx, op.operand(0), &op.blocks(), 0),
+    } else if let Some(choice) = stablehlo::If::cast(op) {
+        let branch = |block: Block| pack(cx, &cx.block(block, &[]));
+        let flag = flag(cx, choice.operand(0), |value| value);
+        either(cx, flag, || branch(choice.true_branch()), || branch(choice.false_branch()))
+    } else {
+        choose_branch(cx, op.operand(0), &op.blocks(), 0)
     };
     unpack(cx, &types, &carried)
 }
@@ -38,19 +45,31 @@ fn choose_branch(cx: &Lowering, index: Value, branches: &[Block], first: usize) 
     let (early, late) = branches.split_at(branches.len() / 2);
     let split = first + early.len();
     let is_early = flag(cx, index, |index| cx.b.compare(Predicate::Ult, index, cx.b.int(index.ty(), split as i64)));
-    cx.b.if_else(is_early, || choose_branch(cx, index, early, first), || choose_branch(cx, index, late, split))
+    either(cx, is_early, || choose_branch(cx, index, early, first), || choose_branch(cx, index, late, split))
 }
 
-/// A test of an old value of rank 0. Among tensors it is a read of its own, which belongs to the op that it steers.
+fn either(
+    cx: &Lowering,
+    flag: Value,
+    then: impl FnOnce() -> Vec<Value>,
+    otherwise: impl FnOnce() -> Vec<Value>,
+) -> Vec<Value> {
+    if cx.is_in_scalar_region() {
+        cx.b.if_else(flag, then, otherwise)
+    } else {
+        cx.b.tensor_if(flag, then, otherwise).results()
+    }
+}
+
+/// A test of an old value of rank 0: a scalar in a scalar region, and elsewhere a tensor.
 fn flag(cx: &Lowering, old: Value, test: impl FnOnce(Value) -> Value) -> Value {
     if cx.is_in_scalar_region() {
         return test(cx.read(old, &[]));
     }
-    let tensor = cx.b.map(&[], |_| test(cx.read(old, &[])));
-    cx.b.op("metalx.read").operands(&[tensor]).indices(&[]).result(Type::bool())
+    cx.b.map(&[], |_| test(cx.read(old, &[])))
 }
 
-/// What `scf` carries for these old values.
+/// What is carried for these old values.
 fn pack(cx: &Lowering, old: &[Value]) -> Vec<Value> {
     if !cx.is_in_scalar_region() {
         return old.iter().map(|&value| cx.tensor(value)).collect();
@@ -60,7 +79,7 @@ fn pack(cx: &Lowering, old: &[Value]) -> Vec<Value> {
     old.iter().flat_map(elements).collect()
 }
 
-/// The values of these old types, from what `scf` carries.
+/// The values of these old types, from what is carried.
 fn unpack(cx: &Lowering, types: &[Type], mut carried: &[Value]) -> Vec<Value> {
     if !cx.is_in_scalar_region() {
         return carried.to_vec();

@@ -16,10 +16,11 @@ mod scalar_integer;
 mod simplify_carries;
 mod window;
 
-use crate::Stage;
+use crate::{Level, Stage};
 
 pub const STAGE: Stage = Stage {
     name: "metalx-loops",
     summary: "Turn StableHLO into loop-level ops",
+    takes: Level::Input..=Level::Loops,
     passes: &[convert::PASS, simplify_carries::PASS, count_loops::PASS, hoist_invariants::PASS],
 };

@@ -14,6 +14,11 @@ mod types;
 
 pub use export::export;
 
-use crate::Stage;
+use crate::{Level, Stage};
 
-pub const STAGE: Stage = Stage { name: "metalx-msl", summary: "Attach the MSL source", passes: &[emit::PASS] };
+pub const STAGE: Stage = Stage {
+    name: "metalx-msl",
+    summary: "Attach the MSL source",
+    takes: Level::Kernels..=Level::Kernels,
+    passes: &[emit::PASS],
+};

@@ -32,11 +32,12 @@ mod verify;
 
 pub use legality::{is_elementwise, type_problem};
 
-use crate::Stage;
+use crate::{Level, Stage};
 
 pub const STAGE: Stage = Stage {
     name: "metalx-normalize",
     summary: "Reduce StableHLO to the few ops that later stages know",
+    takes: Level::Input..=Level::Input,
     // An expansion may use the ops that a later one expands.
     passes: &[
         verify::PASS,

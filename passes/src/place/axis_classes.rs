@@ -15,11 +15,12 @@
 //! starts, so any team may read any of it.
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::{If, Loop, While};
 use metalx_dialect::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::unit::{Member, Unit};
-use crate::analysis::{Loop, bundled_axis};
+use crate::analysis::bundled_axis;
 use crate::util::UnionFind;
 
 /// The classes of some units' axes. A class is named by its least node.
@@ -87,7 +88,7 @@ impl Nodes {
 
     /// Adds the tensors that `op` gives, each joined with those whose memory it shares.
     fn add_results(&mut self, op: Op) {
-        if op.is("scf.while") {
+        if While::is(op) {
             self.while_loops.insert(op);
         }
         for result in op.results().into_iter().filter(|result| result.ty().is_tensor()) {
@@ -152,11 +153,11 @@ impl Nodes {
 
 /// The values that lie in the same memory as result `number` of `op`.
 fn aliases(op: Op, number: usize) -> Vec<Value> {
-    if let Some(carrier) = Loop::of(op) {
-        let initial = op.operand(carrier.first_init() + number);
+    if let Some(carrier) = Loop::cast(op) {
+        let initial = op.operand(number);
         let next = carrier.body().terminator().operand(number);
         [carrier.views(number), vec![initial, next]].concat()
-    } else if op.is("scf.if") {
+    } else if If::is(op) {
         op.blocks().iter().map(|branch| branch.terminator().operand(number)).collect()
     } else if op.is("metalx.scatter") {
         vec![op.operand(number)]

@@ -22,18 +22,17 @@ use super::form::{Form, FormKind};
 use super::grid_form::GridRoles;
 use super::partition::Partition;
 use super::schedule::schedule;
-use crate::analysis::{flag_read, inputs, is_control, is_loop_op, main_block, tensor_ops};
+use crate::analysis::{inputs, is_control, is_loop_op, main_function, ownership, tensor_ops};
 use crate::target::metal::{MAX_BUFFERS, SIMD};
 use crate::target::{self, Target};
 
 pub const PASS: Pass = Pass { name: "metalx-form-teams", summary: "Group ops into kernels, each with its team", run };
 
 fn run(module: Op) -> Result {
-    let (target, block) = (target::of(module)?, main_block(module)?);
+    let (target, function) = (target::of(module)?, main_function(module)?);
+    let block = function.body(0);
     let ops = tensor_ops(block);
-    if ops.iter().any(|op| op.is("metalx.team")) {
-        return Ok(());
-    }
+    ownership::check(function)?;
     Error::all(ops.iter().filter(|&&op| is_loop_op(op)).filter_map(|&op| refusal(op)))?;
     // Constants belong to no kernel. At the top of the function they come before all their users, in any order of those.
     for constant in ops.into_iter().rev().filter(|op| op.is("arith.constant")) {
@@ -46,7 +45,7 @@ fn run(module: Op) -> Result {
 /// Why a loop-level op cannot be a kernel even by itself, if it cannot.
 fn refusal(op: Op) -> Option<Error> {
     if op.is("metalx.sort") {
-        return Some(Error::at(op, "has no kernel of its own; run the fuse stage first"));
+        return Some(Error::at(op, "has no kernel of its own; run --metalx-expand-sorts first"));
     }
     let buffers = inputs(op).into_iter().filter(|input| input.ty().is_tensor()).count() + op.results().len();
     (buffers > MAX_BUFFERS)
@@ -66,7 +65,7 @@ fn place_block(target: &Target, block: Block) {
                 Some(form) => explain(build_team(ops, form, is_beside, end), cluster.apart),
                 None if first.is("metalx.seed") => _ = build_team(ops, &seed_form(), false, end),
                 None => {
-                    with_flag(first).for_each(|op| op.move_before(end));
+                    first.move_before(end);
                     if is_control(first) {
                         first.blocks().into_iter().for_each(|inner| place_block(target, inner));
                         explain(first, cluster.apart);
@@ -74,9 +73,6 @@ fn place_block(target: &Target, block: Block) {
                 }
             }
         }
-    }
-    if let Some(flag) = flag_read(end) {
-        flag.move_before(end);
     }
 }
 
@@ -92,11 +88,6 @@ fn seed_form() -> Form {
     Form { kind: FormKind::Teams { size: 1, partition: Partition::default() }, threads: SIMD, bytes: 4.0, nanos: 0.0 }
 }
 
-/// `op`, after the read of its flag if it has one. The two move together.
-fn with_flag(op: Op) -> impl Iterator<Item = Op> {
-    flag_read(op).into_iter().chain([op])
-}
-
 /// Moves `ops` into a new team before `end`. It yields those of their results that are used outside.
 fn build_team(mut ops: Vec<Op>, form: &Form, is_beside: bool, end: Op) -> Op {
     if let FormKind::Grid(roles) = &form.kind {
@@ -104,7 +95,7 @@ fn build_team(mut ops: Vec<Op>, form: &Form, is_beside: bool, end: Op) -> Op {
     }
     let (b, location) = (Builder::before(end), ops[0].location());
     let body = Block::new(&[], location);
-    ops.iter().copied().flat_map(with_flag).for_each(|op| body.append(op));
+    ops.iter().for_each(|&op| body.append(op));
     let (size, instances) = match &form.kind {
         FormKind::Teams { size, partition } => {
             record_partition(body, partition);

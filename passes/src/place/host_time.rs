@@ -2,6 +2,7 @@
 //!
 //! It is what the same loop inside one kernel has to beat. It is rough, since the ops inside have not been placed yet.
 
+use metalx_dialect::ops::For;
 use metalx_dialect::{Block, Op};
 
 use super::candidate::{Candidate, UseCounts};
@@ -21,7 +22,7 @@ pub fn nanos_on_host(target: &Target, op: Op) -> f64 {
     let inside = op.blocks().into_iter().flat_map(Block::ops).filter(|&inner| is_control(inner) || is_loop_op(inner));
     let trip: f64 = inside.map(|inner| step_nanos(target, &Unit::new(inner))).sum();
     // The host waits to learn the outcome of a branch or a test. It queues trips ahead, so a loop waits about once.
-    let waiting = if op.is("scf.for") { 0.0 } else { target.readback_nanos };
+    let waiting = if For::is(op) { 0.0 } else { target.readback_nanos };
     expected_trips(op) * trip + waiting
 }
 

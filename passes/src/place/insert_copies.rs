@@ -4,11 +4,15 @@
 //! updated in place must be owned and have no later use. What a block yields must be owned and distinct, and if it
 //! descends from a carried value then from its own. A branch may also take over a tensor from outside that has no later
 //! use, for the result that descends from it. Wherever that does not hold, a `map` makes a copy.
+//!
+//! Each op whose result is handed over in one of these ways is then marked `owned`, which keeps it apart from an equal
+//! op. [`ownership`] has the rules as later passes check them.
 
+use metalx_dialect::ops::{Condition, Loop, LoopOp, Map, Read, Scatter, While, annotations, arith};
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Loop, consumed_operands, inputs, is_control, main_function, origin_in};
+use crate::analysis::{consumed_operands, inputs, is_control, main_function, origin_in, ownership};
 use crate::rewrite::copy_before;
 
 pub const PASS: Pass = Pass { name: "metalx-insert-copies", summary: "Copy what cannot be updated in place", run };
@@ -16,9 +20,14 @@ pub const PASS: Pass = Pass { name: "metalx-insert-copies", summary: "Copy what 
 fn run(module: Op) -> Result {
     let function = main_function(module)?;
     let block = function.body(0);
-    let donated = function.axes("metalx.donated").into_iter().map(|position| (block.argument(position), None));
+    let donated = annotations::DONATED.get(function).unwrap_or_default();
+    let donated = donated.into_iter().map(|position| (block.argument(position), None));
     own(block, &donated.collect());
     crate::rewrite::erase_dead(block);
+    let producers =
+        ownership::handovers(function).filter_map(|(user, position)| LoopOp::defining(user.operand(position)));
+    // A scatter gives the memory of its target, and allocates none.
+    producers.filter(|producer| !Scatter::is(**producer)).for_each(|producer| producer.set_owned(true));
     Ok(())
 }
 
@@ -31,7 +40,7 @@ fn own(block: Block, given: &Given) {
     for &op in &ops {
         last_use.extend(inputs(op).into_iter().map(|input| (input, op)));
     }
-    let is_computed = |value: Value| value.op().is_some_and(|op| op.block() == Some(block) && !op.is("arith.constant"));
+    let is_computed = |value: Value| value.op().is_some_and(|op| op.block() == Some(block) && !arith::Constant::is(op));
     let is_owned = |value: Value| is_computed(value) || given.contains_key(&value);
     for &op in &ops {
         let is_free = |value: Value| is_owned(value) && last_use.get(&value) == Some(&op);
@@ -45,9 +54,9 @@ fn own(block: Block, given: &Given) {
                 }
             }
         }
-        if let Some(carrier) = Loop::of(op) {
-            if op.is("scf.while") {
-                own(op.body(0), &Given::default());
+        if let Some(carrier) = Loop::cast(op) {
+            if let Some(tested) = While::cast(op) {
+                own(tested.test(), &Given::default());
             }
             own(carrier.body(), &carrier.arguments().into_iter().zip((0..).map(Some)).collect());
         } else if is_control(op) {
@@ -57,7 +66,7 @@ fn own(block: Block, given: &Given) {
     }
     let end = block.terminator();
     let mut seen = FxHashSet::default();
-    for (position, value) in end.operands().into_iter().enumerate().filter(|_| !end.is("scf.condition")) {
+    for (position, value) in end.operands().into_iter().enumerate().filter(|_| !Condition::is(end)) {
         let place = given.get(&origin_in(block, value)).copied().flatten();
         if !is_owned(value) || !seen.insert(value) || place.is_some_and(|place| place != position) {
             end.set_operand(position, copy(value, end));
@@ -80,7 +89,7 @@ fn taken_over(op: Op, is_free: impl Fn(Value) -> bool) -> Given {
 
 /// A copy of `value`, just before `user`. One that reads nothing is made again instead.
 fn copy(value: Value, user: Op) -> Value {
-    match value.defined_by("metalx.map").filter(|map| !map.walk().iter().any(|op| op.is("metalx.read"))) {
+    match Map::defining(value).filter(|map| !map.walk().into_iter().any(Read::is)) {
         Some(fill) => Builder::before(user).insert(fill.duplicate()).result(value.number()),
         None => copy_before(value, user),
     }

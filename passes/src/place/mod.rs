@@ -36,11 +36,12 @@ mod tile_timing;
 mod timing;
 mod unit;
 
-use crate::Stage;
+use crate::{Level, Stage};
 
 pub const STAGE: Stage = Stage {
     name: "metalx-place",
     summary: "Group ops and whole loops into teams",
+    takes: Level::Loops..=Level::Loops,
     passes: &[
         rotate_loops::PASS,
         split_scans::PASS,

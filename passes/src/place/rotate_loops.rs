@@ -10,9 +10,10 @@
 //! ```
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Block, Builder, Op, Pass, Result, Value};
+use metalx_dialect::ops::{Map, While};
+use metalx_dialect::{Builder, Op, Pass, Result, Value};
 
-use crate::analysis::{Loop, flag_read, main_block, tensor_ops_where};
+use crate::analysis::{main_block, tensor_ops_where};
 use crate::rewrite::Inliner;
 use crate::target;
 
@@ -24,22 +25,21 @@ const LARGE_STATE_DISPATCHES: i64 = 4;
 
 fn run(module: Op) -> Result {
     let large_elements = LARGE_STATE_DISPATCHES * target::of(module)?.one_group_values();
-    for op in tensor_ops_where(main_block(module)?, |op| op.is("scf.while")) {
-        let is_large = op.results().iter().any(|result| result.ty().count() >= large_elements);
-        if let Some(map) = simple_test(op.body(0)).filter(|_| is_large) {
-            rotate(Loop(op), map);
+    for tested in tensor_ops_where(main_block(module)?, While::is).into_iter().filter_map(While::cast) {
+        let is_large = tested.results().iter().any(|result| result.ty().count() >= large_elements);
+        if let Some(map) = simple_test(tested).filter(|_| is_large) {
+            rotate(tested, map);
         }
     }
     Ok(())
 }
 
-/// The `map` that computes the flag, if the block `test` does nothing else. A longer test is not worth having twice.
-fn simple_test(test: Block) -> Option<Op> {
-    // This leaves out constants and the read of the flag, and keeps the terminator.
+/// The `map` that computes the flag, if the test does nothing else. A longer test is not worth having twice.
+fn simple_test(tested: While) -> Option<Map> {
+    // This leaves out constants, and keeps the terminator.
     let does_work = |op: &Op| !op.blocks().is_empty() || op.results().is_empty();
-    let [map, _] = test.ops().into_iter().filter(does_work).collect::<Vec<_>>()[..] else { return None };
-    let flag = flag_read(test.terminator())?.operand(0);
-    (map.is("metalx.map") && map.results() == [flag]).then_some(map)
+    let [map, _] = tested.test().ops().into_iter().filter(does_work).collect::<Vec<_>>()[..] else { return None };
+    Map::cast(map).filter(|map| map.results() == [tested.condition().flag()])
 }
 
 /// Copies the test, reading `values` in place of the loop's `arguments`.
@@ -60,23 +60,22 @@ impl Inliner for Test<'_> {
     }
 }
 
-fn rotate(carrier: Loop, map: Op) {
-    let (op, test, body) = (carrier.0, carrier.0.body(0), carrier.body());
+fn rotate(tested: While, map: Map) {
+    let (op, test, body) = (tested.op(), tested.test(), tested.body());
     // The carried `values`, and after them the outcome of the test for those.
     let with_flag = |before: Op, values: Vec<Value>| {
         let b = Builder::before(before);
         let copy = Test { b: &b, arguments: test.arguments(), values: &values };
-        let flag = b.located(map.location(), || b.map(&[], |index| copy.body(map.body(0), index)[0]));
+        let flag = b.located(map.location(), || b.map(&[], |index| copy.body(map.body(), index)[0]));
         [values, vec![flag]].concat()
     };
-    let inits = with_flag(op, carrier.inits());
+    let inits = with_flag(op, tested.inits());
     body.terminator().set_operands(&with_flag(body.terminator(), body.yielded()));
     let ty = map.result(0).ty();
     let flag = test.add_argument(ty, map.location());
     body.add_argument(ty, map.location());
     map.replace_with(&[flag]);
-    test.terminator().set_operands(&[test.yielded(), vec![flag]].concat());
     let (b, types) = (Builder::before(op), [op.result_types(), vec![ty]].concat());
-    let new = b.op("scf.while").operands(&inits).results(&types).regions([test, body]).build();
+    let new = While::build(&b, &inits, test, body).results(&types);
     op.replace_with(&new.results()[..types.len() - 1]);
 }

@@ -1,10 +1,11 @@
 //! What is placed: one op of a block, with all that is inside it.
 
+use metalx_dialect::ops::{Loop, While};
 use metalx_dialect::{Op, Value};
 
 use crate::analysis::forms::Collisions;
 use crate::analysis::{
-    Body, Loop, calls_host, consumed, expected_trips, inputs, is_control, is_loop_op, tensor_ops, tensor_ops_of,
+    Body, calls_host, consumed, expected_trips, inputs, is_control, is_loop_op, tensor_ops, tensor_ops_of,
 };
 use crate::target::Target;
 
@@ -52,7 +53,7 @@ impl Unit {
     }
 
     pub fn has_loop(&self) -> bool {
-        self.ops.iter().any(|&op| Loop::of(op).is_some())
+        self.ops.iter().any(|&op| Loop::is(op))
     }
 
     /// The size of its code: the scalar ops of its members, and a store for each.
@@ -62,12 +63,12 @@ impl Unit {
 
     /// Why no team can run it, if none can.
     pub fn obstacle(&self) -> Option<&'static str> {
-        let tests = self.ops.iter().filter(|op| op.is("scf.while")).map(|op| op.body(0));
+        let tests = self.ops.iter().filter(|op| While::is(**op)).map(|op| op.body(0));
         if self.has_effect() {
             Some("it calls the host")
         } else if self.ops.iter().any(|op| op.is("metalx.seed")) {
             Some("it needs a new seed each time")
-        } else if tests.flat_map(tensor_ops).any(|op| Loop::of(op).is_some()) {
+        } else if tests.flat_map(tensor_ops).any(|op| Loop::is(op)) {
             Some("a loop in a loop's test could not be suspended")
         } else {
             None

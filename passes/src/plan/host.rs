@@ -1,104 +1,134 @@
 //! The host's steps, once every tensor has its memory.
+//!
+//! A loop or a branch that no team runs carries nothing any more, since each of its tensors stays in one memory. It
+//! becomes the `scf` op of the same name, which tests a `metalx.flag`.
 
-use metalx_dialect::{Attr, Block, Builder, Op, Space, Type, Value};
+use metalx_dialect::ops::{self, AnyOp, ControlOp, Team, annotations, scf};
+use metalx_dialect::{Block, Builder, Op, Space, Type, Value};
+use rustc_hash::FxHashMap;
 
-use super::assign_memory::Memories;
-use crate::analysis::{Team, flag_read, inputs, tensor_ops};
+use crate::analysis::{inputs, is_unbounded, tensor_ops};
+
+/// The memory of each tensor. One that the grid only passes from op to op has none.
+pub type Memories = FxHashMap<Value, Value>;
 
 /// Moves the steps of `block` to the builder.
 pub fn rewrite(b: &Builder, block: Block, memories: &Memories) {
-    for op in block.ops() {
-        b.located(op.location(), || step(b, op, memories));
-    }
+    let host = Host { b, memories };
+    block.ops().into_iter().for_each(|op| b.located(op.location(), || host.step(op)));
 }
 
-fn step(b: &Builder, op: Op, memories: &Memories) {
-    let of = |values: Vec<Value>| values.iter().map(|value| memories[value]).collect::<Vec<_>>();
-    let region = |region: usize| {
-        rewrite(b, op.body(region), memories);
-        Vec::new()
-    };
-    let flag = |steered: Op, guard: Option<Value>| {
-        let tensor = flag_read(steered).expect("a flag is read from a tensor").operand(0);
-        b.op("metalx.flag").operands(&[memories[&tensor]]).operands(guard.as_slice()).result(Type::bool())
-    };
-    match op.name() {
-        "arith.constant" if !op.result(0).ty().is_tensor() => _ = b.insert(op),
-        "metalx.team" => team(b, Team(op), memories),
-        "metalx.host_call" => {
-            let (inputs, outputs) = (of(op.operands()), of(op.results()));
-            let call = b.op(op.name()).operands(&inputs).operands(&outputs);
-            let call = ["target", "config", "signature"]
-                .iter()
-                .fold(call, |call, name| call.attr(name, op.attr(name).expect("verified")));
-            call.attr("operandSegmentSizes", Attr::sizes(&[inputs.len(), outputs.len()])).build();
+struct Host<'a> {
+    b: &'a Builder,
+    memories: &'a Memories,
+}
+
+impl Host<'_> {
+    fn step(&self, op: Op) {
+        let b = self.b;
+        match AnyOp::cast(op) {
+            Some(AnyOp::Team(team)) => self.team(team),
+            Some(AnyOp::HostCall(call)) => {
+                let (inputs, outputs) = (self.memory_of(call.inputs()), self.memory_of(call.results()));
+                ops::HostCall::build(b, &call.target(), &call.config(), call.signature(), &inputs, &outputs).finish();
+            }
+            Some(AnyOp::For(counted)) => keep_reason(counted.into(), self.counted_loop(counted)),
+            Some(AnyOp::While(tested)) => keep_reason(tested.into(), self.tested_loop(tested)),
+            Some(AnyOp::If(choice)) => {
+                let flag = self.flag(choice.flag(), None);
+                let [then, otherwise] = choice.branches().map(|branch| self.region(branch));
+                keep_reason(choice.into(), scf::If::build(b, flag, then, otherwise).finish().op());
+            }
+            Some(AnyOp::Carry(carry)) => {
+                for position in carry.swaps() {
+                    let (present, next) = (carry.owner().result(position), carry.operand(position));
+                    ops::Swap::build(b, self.memories[&present], self.memories[&next]).finish();
+                }
+            }
+            // A scalar constant, which the ops of teams may use. One of a tensor has become a `metalx.data`.
+            None if op.result_count() == 1 && !op.result(0).ty().is_tensor() => _ = b.insert(op),
+            // A terminator, or an op without elements.
+            _ => {}
         }
-        "scf.for" => {
-            let block = b.block(&[Type::index()], "scf.yield", |counter| {
-                op.body(0).argument(0).replace_with(counter[0]);
-                region(0)
-            });
-            keep_reason(op, b.op("scf.for").operands(&op.operands()[..3]).region(block).build());
-        }
-        "scf.while" => {
-            let words = Type::memory(2, Type::int(32), Space::Device);
-            let guard = can_run_ahead(op).then(|| b.op("metalx.alloc").result(words));
-            let test = b.block(&[], "scf.condition", |_| {
-                region(0);
-                vec![flag(op.body(0).terminator(), guard)]
-            });
-            keep_reason(op, b.op("scf.while").regions([test, b.block(&[], "scf.yield", |_| region(1))]).build());
-        }
-        "scf.if" => {
-            let (flag, branches) = (flag(op, None), [0, 1].map(|branch| b.block(&[], "scf.yield", |_| region(branch))));
-            keep_reason(op, b.op("scf.if").operands(&[flag]).regions(branches).build());
-        }
-        "scf.yield" => {
-            for k in op.axes("swaps") {
-                let home = op.parent().expect("a loop or a branch").result(k);
-                b.op("metalx.swap").operands(&of(vec![home, op.operand(k)])).build();
+    }
+
+    fn memory_of(&self, tensors: Vec<Value>) -> Vec<Value> {
+        tensors.iter().map(|tensor| self.memories[tensor]).collect()
+    }
+
+    fn flag(&self, tensor: Value, guard: Option<Value>) -> Value {
+        ops::Flag::build(self.b, self.memories[&tensor], guard).result(Type::bool())
+    }
+
+    fn region(&self, old: Block) -> Block {
+        self.b.block(&[], scf::Yield::NAME, |_| {
+            rewrite(self.b, old, self.memories);
+            Vec::new()
+        })
+    }
+
+    fn counted_loop(&self, old: ops::For) -> Op {
+        let [start, end, step] = [0, old.trips(), 1].map(|bound| self.b.int(Type::index(), bound));
+        let body = self.b.block(&[Type::index()], scf::Yield::NAME, |counter| {
+            old.counter().replace_with(counter[0]);
+            rewrite(self.b, old.body(), self.memories);
+            Vec::new()
+        });
+        scf::For::build(self.b, start, end, step, &[], body).finish().op()
+    }
+
+    fn tested_loop(&self, old: ops::While) -> Op {
+        let guard_type = Type::memory(2, Type::int(32), Space::Device);
+        let guard = can_run_ahead(old).then(|| ops::Alloc::build(self.b).result(guard_type));
+        let test = self.b.block(&[], scf::Condition::NAME, |_| {
+            rewrite(self.b, old.test(), self.memories);
+            vec![self.flag(old.condition().flag(), guard)]
+        });
+        scf::While::build(self.b, &[], test, self.region(old.body())).finish().op()
+    }
+
+    /// Moves a team here. It reads each input from a `metalx.contents`, and names each memory with a `metalx.keep`.
+    fn team(&self, team: Team) {
+        let body = team.body();
+        let (ops, inside) = (tensor_ops(body), Builder::before(body.first().expect("a team ends with a yield")));
+        let contents = |input: Value| (input, ops::Contents::build(&inside, self.memories[&input]).result(input.ty()));
+        let contents: FxHashMap<Value, Value> =
+            inputs(*team).into_iter().filter(|input| input.ty().is_tensor()).map(contents).collect();
+        for op in body.walk() {
+            for (position, operand) in op.operands().iter().enumerate() {
+                if let Some(&replacement) = contents.get(operand) {
+                    op.set_operand(position, replacement);
+                }
             }
         }
-        _ => {}
+        for op in ops {
+            // Each goes straight after the op, so the last result comes first.
+            for result in op.results().into_iter().rev() {
+                if let Some(&memory) = self.memories.get(&result) {
+                    inside.move_before(op.next().expect("a terminator follows"));
+                    ops::Keep::build(&inside, result, memory).finish();
+                }
+            }
+        }
+        body.terminator().set_operands(&[]);
+        Team::build(self.b, &team.instances(), team.threads(), body).like(team).finish();
     }
 }
 
-fn keep_reason(old: Op, new: Op) {
-    if let Some(reason) = old.attr("apart") {
-        new.set_attr("apart", reason);
+/// Keeps for `metalx explain` why no kernel runs a loop or a branch.
+fn keep_reason(old: ControlOp, new: Op) {
+    if let Some(reason) = old.apart() {
+        annotations::APART.set(new, reason);
     }
 }
 
 /// Whether a loop is nothing but dispatches that need no answer, which can be queued before it is known to go on.
-fn can_run_ahead(op: Op) -> bool {
-    let waits = |op: Op| match Team::of(op) {
-        Some(team) => team.is_unbounded(),
-        None => Team::around(op).is_none() && matches!(op.name(), "scf.while" | "scf.if" | "metalx.host_call"),
+fn can_run_ahead(tested: ops::While) -> bool {
+    let makes_host_wait = |op: Op| match AnyOp::cast(op) {
+        // The host asks whether it has finished, or must be resumed.
+        Some(AnyOp::Team(team)) => is_unbounded(team),
+        Some(AnyOp::While(_) | AnyOp::If(_) | AnyOp::HostCall(_)) => Team::around(op).is_none(),
+        _ => false,
     };
-    !op.blocks().into_iter().flat_map(tensor_ops).any(waits)
-}
-
-fn team(b: &Builder, team: Team, memories: &Memories) {
-    let body = team.0.body(0);
-    let (ops, inner) = (tensor_ops(body), Builder::before(body.first().expect("a team ends with a yield")));
-    let contents: Memories = inputs(team.0)
-        .into_iter()
-        .filter(|input| input.ty().is_tensor())
-        .map(|input| (input, inner.op("metalx.contents").operands(&[memories[&input]]).result(input.ty())))
-        .collect();
-    for op in body.walk() {
-        for (position, operand) in op.operands().iter().enumerate() {
-            contents.get(operand).inspect(|&&inside| op.set_operand(position, inside));
-        }
-    }
-    for op in ops {
-        for (result, &memory) in
-            op.results().into_iter().rev().filter_map(|result| Some((result, memories.get(&result)?)))
-        {
-            inner.move_before(op.next().expect("a terminator follows"));
-            inner.op("metalx.keep").operands(&[result, memory]).build();
-        }
-    }
-    body.terminator().set_operands(&[]);
-    b.op("metalx.team").attrs(team.0.attrs()).region(body).build();
+    !tested.blocks().into_iter().flat_map(tensor_ops).any(makes_host_wait)
 }

@@ -9,10 +9,11 @@ mod localize;
 mod packing;
 mod reuse_memory;
 
-use crate::Stage;
+use crate::{Level, Stage};
 
 pub const STAGE: Stage = Stage {
     name: "metalx-plan",
     summary: "Give every tensor its memory",
+    takes: Level::Placed..=Level::Placed,
     passes: &[localize::PASS, reuse_memory::PASS, assign_memory::PASS],
 };

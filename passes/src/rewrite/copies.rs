@@ -1,6 +1,7 @@
 //! Copies of whole tensors.
 
-use metalx_dialect::{Attr, Builder, Op, Value};
+use metalx_dialect::ops::Map;
+use metalx_dialect::{Builder, Op, Value};
 
 /// A copy of `value`, just before `user`.
 pub fn copy_before(value: Value, user: Op) -> Value {
@@ -11,10 +12,9 @@ pub fn copy_before(value: Value, user: Op) -> Value {
 /// A copy of `value` inside a team, whose point fixes `axes`.
 pub fn copy_in_team(value: Value, axes: &[usize], before: Op) -> Value {
     let copy = copy_before(value, before);
-    if let Some(op) = copy.op().filter(|_| !axes.is_empty()) {
-        let axes = Attr::axes(axes);
-        op.set_attr("axes", axes);
-        op.set_attr("result_axes", Attr::array([axes]));
+    if let Some(map) = Map::defining(copy).filter(|_| !axes.is_empty()) {
+        map.set_axes(axes);
+        map.set_result_axes(&[axes.to_vec()]);
     }
     copy
 }

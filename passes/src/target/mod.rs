@@ -1,6 +1,5 @@
 //! The GPU that a module is compiled for.
 
-pub mod machine;
 pub mod metal;
 pub mod tiles;
 

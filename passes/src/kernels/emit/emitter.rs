@@ -11,6 +11,7 @@
 //!
 //! Scalar bodies are copied into the kernel through [`Inliner`], with each `metalx.read` turned into a load.
 
+use metalx_dialect::ops::Team;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -21,7 +22,7 @@ use rustc_hash::FxHashMap;
 use super::kernel::KernelBuilder;
 use super::storage::{Array, Storage, make_arrays, storage_of_tensors};
 use super::subdomain::Subdomain;
-use crate::analysis::{Team, instance_axes, is_loop_op};
+use crate::analysis::{instance_axes, is_loop_op};
 use crate::rewrite::Inliner;
 use crate::target::Target;
 use crate::target::metal::SIMD;
@@ -79,17 +80,17 @@ impl<'a> Emitter<'a> {
 
         // Teams that are smaller than a threadgroup lie side by side in it, each in its slot.
         let teams_per_group = kernel.threads / threads;
-        let groups = ceil_div(team.instances(), teams_per_group);
+        let groups = ceil_div(team.instance_count(), teams_per_group);
         let slot = &thread / threads;
         let instance = if is_grid { 0.into() } else { kernel.group(groups) * teams_per_group + &slot };
 
         let arrays = make_arrays(kernel, team, &slot);
-        let after_prologue = team.0.body(0).ops().into_iter().filter(|&op| is_loop_op(op) && !op.flag("prologue"));
+        let after_prologue = team.body().ops().into_iter().filter(|&op| is_loop_op(op) && !op.flag("prologue"));
         let state = TeamState {
             storage: storage_of_tensors(team, &arrays),
             arrays,
             counters: Default::default(),
-            point: unflatten(&instance, &team.0.ints("instances")),
+            point: unflatten(&instance, &team.instances()),
             groups: Cell::new(groups),
             epilogue: if is_grid { after_prologue.skip(1).collect() } else { Vec::new() },
             latest_elements: Default::default(),
@@ -98,7 +99,7 @@ impl<'a> Emitter<'a> {
         let emitter = Emitter { kernel, state: Rc::new(state), instance, is_grid, threads, lane, replica: 0.into() };
 
         // The last threadgroup may have more slots than there are instances left.
-        let exists = kernel.b.within(&[(emitter.instance.clone(), team.instances())]);
+        let exists = kernel.b.within(&[(emitter.instance.clone(), team.instance_count())]);
         kernel.b.when(exists, || build(&emitter));
         emitter.state.groups.get()
     }

@@ -5,11 +5,12 @@
 //! small teams may share a threadgroup.
 
 use metalx_dialect::index::{Expr, flatten};
+use metalx_dialect::ops::{Loop, Team};
 use metalx_dialect::{Attr, Op, Space, Value};
 use rustc_hash::FxHashMap;
 
 use super::kernel::KernelBuilder;
-use crate::analysis::{Loop, Team, instance_axes, tensor_ops};
+use crate::analysis::{instance_axes, tensor_ops};
 use crate::util::{other_axes, pick};
 
 /// One team's part of some memory of the kernel.
@@ -49,8 +50,7 @@ impl Storage {
 
 /// The host's buffers that a team names, each as often as it does.
 pub fn device_buffers(team: Team) -> Vec<Value> {
-    let named =
-        tensor_ops(team.0.body(0)).into_iter().filter(|op| matches!(op.name(), "metalx.contents" | "metalx.keep"));
+    let named = tensor_ops(team.body()).into_iter().filter(|op| matches!(op.name(), "metalx.contents" | "metalx.keep"));
     named.flat_map(Op::operands).filter(|value| value.ty().is_memory() && value.ty().space() == Space::Device).collect()
 }
 
@@ -61,7 +61,7 @@ pub fn device_buffers(team: Team) -> Vec<Value> {
 /// tensor that is planned at byte 32 lies at bytes 32, 128, 224 and on. One array covers all of these, and a team's
 /// `base` skips the slots before its own.
 pub fn make_arrays(kernel: &KernelBuilder, team: Team, slot: &Expr) -> FxHashMap<Value, Array> {
-    let ops = team.0.body(0).ops();
+    let ops = team.body().ops();
     let bytes_per_team = ops.iter().find(|op| op.is("metalx.alloc")).map_or(0, |alloc| alloc.result(0).ty().bytes());
     let last_slot = slot.range().1;
     let bytes_of_other_teams = last_slot * bytes_per_team;
@@ -90,7 +90,7 @@ pub fn make_arrays(kernel: &KernelBuilder, team: Team, slot: &Expr) -> FxHashMap
 /// The storage of each tensor that `team` reads or computes.
 pub fn storage_of_tensors(team: Team, arrays: &FxHashMap<Value, Array>) -> FxHashMap<Value, Storage> {
     let mut storage_of = FxHashMap::default();
-    for op in tensor_ops(team.0.body(0)) {
+    for op in tensor_ops(team.body()) {
         let (tensor, planned) = match op.name() {
             "metalx.contents" => (op.result(0), op.operand(0)),
             "metalx.keep" => (op.operand(0), op.operand(1)),
@@ -105,7 +105,7 @@ pub fn storage_of_tensors(team: Team, arrays: &FxHashMap<Value, Array>) -> FxHas
             constant: planned.defined_by("metalx.data").and_then(|data| data.attr("value")),
         };
         // A carried tensor is updated in place, so the loop's block arguments lie where its result does.
-        let arguments = tensor.op().and_then(Loop::of).map(|carrier| carrier.views(tensor.number()));
+        let arguments = tensor.op().and_then(Loop::cast).map(|carrier| carrier.views(tensor.number()));
         for value in arguments.into_iter().flatten().chain([tensor]) {
             storage_of.insert(value, storage.clone());
         }

@@ -1,11 +1,11 @@
 //! The code of a whole kernel. Teams that share a dispatch each take a range of its threadgroups, in their order.
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::Team;
 use metalx_dialect::{Block, Builder, Type};
 
 use super::resumable;
 use super::suspension::Suspension;
-use crate::analysis::Team;
 use crate::kernels::emit::{Emitter, KernelBuilder};
 use crate::kernels::ops::{lower, lower_all, steps};
 
@@ -19,7 +19,7 @@ pub struct TeamCode {
 
 impl TeamCode {
     pub fn new(kernel: &KernelBuilder, team: Team, suspension: Option<&Suspension>) -> TeamCode {
-        let (block, ops) = (Block::new(&[], team.0.location()), steps(team.0.body(0)));
+        let (block, ops) = (Block::new(&[], team.location()), steps(team.body()));
         let build = |e: &Emitter| {
             if let Some(suspension) = suspension {
                 resumable::lower(e, team, suspension);

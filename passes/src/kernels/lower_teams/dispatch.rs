@@ -10,12 +10,13 @@
 //! | With a loop that has a test | The same | A `metalx.resume`, until no team asks for more |
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::Team;
 use metalx_dialect::{Attr, Block, Builder, Op, Predicate, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::body::{TeamCode, insert_side_by_side};
 use super::suspension::Suspension;
-use crate::analysis::{Team, inputs, is_loop_op, origin};
+use crate::analysis::{inputs, is_loop_op, origin, suspends, worst_nanos};
 use crate::kernels::emit::{KernelBuilder, Words, device_buffers};
 use crate::target::Target;
 use crate::util::ceil_div;
@@ -27,20 +28,20 @@ const MAX_THREADS: i64 = 1 << 31;
 pub fn lower(target: &Target, teams: &[Team], name: &str, function: Op) {
     // A team that suspends or takes a seed has no other beside it.
     let first = teams[0];
-    let (host, location) = (Builder::before(first.0), first.0.location());
-    let suspension = first.suspends().then(|| Suspension::new(target, &host, first));
-    let guard = guard_of_queued_loop(first.0);
+    let (host, location) = (Builder::before(first.op()), first.location());
+    let suspension = suspends(target, first).then(|| Suspension::new(target, &host, first));
+    let guard = guard_of_queued_loop(first.op());
     let tensors = teams.iter().flat_map(|&team| device_buffers(team));
     let buffers = distinct(tensors.chain(suspension.iter().flat_map(Suspension::buffers)).chain(guard));
 
-    let worst_nanos: f64 = teams.iter().map(|team| team.worst_nanos()).sum();
+    let worst_nanos: f64 = teams.iter().map(|&team| worst_nanos(target, team)).sum();
     let is_counter = |value: &Value| value.ty().is_index() && value.op().is_none();
     let words = Words {
-        counters: distinct(teams.iter().flat_map(|team| inputs(team.0)).filter(is_counter)),
+        counters: distinct(teams.iter().flat_map(|team| inputs(team.op())).filter(is_counter)),
         has_slice: suspension.is_some()
             || worst_nanos > target.dispatch_budget_nanos
             || may_have_too_many_threads(first),
-        has_seed: first.0.body(0).ops().iter().any(|op| op.is("metalx.seed")),
+        has_seed: first.body().ops().iter().any(|op| op.is("metalx.seed")),
     };
 
     let kernel = KernelBuilder::new(target, &buffers, &words, first.threads(), location);
@@ -63,7 +64,7 @@ pub fn lower(target: &Target, teams: &[Team], name: &str, function: Op) {
             (Some(slices), worst_nanos / slices as f64 + target.dispatch_nanos)
         }
     };
-    let traffic_bytes: i64 = teams.iter().map(|team| team.0.int("bytes")).sum();
+    let traffic_bytes: i64 = teams.iter().map(|team| team.bytes()).sum();
     let module = Builder::before(function);
     module
         .op("metalx.kernel")
@@ -121,7 +122,7 @@ fn insert_code(kernel: &KernelBuilder, code: &[TeamCode], guard: Option<Value>, 
 fn may_have_too_many_threads(team: Team) -> bool {
     // A product has far fewer threads than points.
     let is_product = |op: Op| matches!(op.name(), "metalx.contract" | "metalx.attention");
-    let mut ops = team.0.body(0).ops().into_iter().filter(|&op| is_loop_op(op) && !is_product(op));
+    let mut ops = team.body().ops().into_iter().filter(|&op| is_loop_op(op) && !is_product(op));
     ops.any(|op| op.domain().iter().product::<i64>() >= MAX_THREADS / 2)
 }
 

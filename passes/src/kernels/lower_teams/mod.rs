@@ -28,9 +28,10 @@ mod dispatch;
 mod resumable;
 mod suspension;
 
-use metalx_dialect::{Error, Op, Pass, Result};
+use metalx_dialect::ops::Team;
+use metalx_dialect::{Op, Pass, Result};
 
-use crate::analysis::{Team, main_function, tensor_ops};
+use crate::analysis::{main_function, tensor_ops};
 use crate::rewrite::erase_dead;
 use crate::target;
 
@@ -38,12 +39,10 @@ pub const PASS: Pass = Pass { name: "metalx-lower-teams", summary: "Turn each te
 
 fn run(module: Op) -> Result {
     let (function, target) = (main_function(module)?, target::of(module)?);
-    let teams: Vec<Team> = tensor_ops(function.body(0)).into_iter().filter_map(Team::of).collect();
-    let unplanned = teams.iter().filter(|team| !team.0.results().is_empty());
-    Error::all(unplanned.map(|team| Error::at(team.0, "has no memory yet; run the plan stage first")))?;
-    for (number, side_by_side) in teams.chunk_by(|_, next| next.0.flag("beside")).enumerate() {
+    let teams: Vec<Team> = tensor_ops(function.body(0)).into_iter().filter_map(Team::cast).collect();
+    for (number, side_by_side) in teams.chunk_by(|_, next| next.beside()).enumerate() {
         dispatch::lower(&target, side_by_side, &format!("k{number}"), function);
-        side_by_side.iter().for_each(|team| team.0.erase());
+        side_by_side.iter().for_each(|team| team.erase());
     }
     erase_dead(function.body(0));
     Ok(())

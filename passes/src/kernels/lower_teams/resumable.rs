@@ -14,10 +14,11 @@
 //! Every thread of the team has its own copy of these variables, and all copies are equal.
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::{For, If, Loop, Team};
 use metalx_dialect::{Attr, Block, Op, Predicate, Space, Type, Value};
 
 use super::suspension::{FUEL, LongLoop, Saved, Suspension};
-use crate::analysis::{Loop, Team};
+
 use crate::kernels::emit::{Counter, Emitter};
 use crate::kernels::ops::{condition, lower_all, steps, trips};
 
@@ -45,7 +46,7 @@ pub fn lower(e: &Emitter, team: Team, suspension: &Suspension) {
     resumable.fuel.op().expect("a private variable").set_attr("metalx.volatile", Attr::unit());
     resumable.restore();
     e.barrier();
-    resumable.block(team.0.body(0));
+    resumable.block(team.body());
     e.barrier();
     resumable.save();
 }
@@ -154,7 +155,7 @@ impl Resumable<'_> {
         for run in self.suspension.loops.runs(block) {
             match self.suspension.loops.within(run[0]).next() {
                 None => e.b().when(self.is_at(RUNNING), || lower_all(e, &run)),
-                Some(_) if run[0].is("scf.if") => self.branch(run[0]),
+                Some(_) if If::is(run[0]) => self.branch(run[0]),
                 // A loop around a long one is long too, so this is the op itself.
                 Some(long) => self.long_loop(long),
             }
@@ -189,14 +190,14 @@ impl Resumable<'_> {
     /// ```
     fn long_loop(&self, long: &LongLoop) {
         let (e, b, op) = (self.e, self.e.b(), long.op);
-        let (counter, body) = (self.counters[long.number as usize - 1], Loop(op).body());
-        if op.is("scf.for") {
+        let (counter, body) = (self.counters[long.number as usize - 1], Loop::cast(op).expect("it is a loop").body());
+        if For::is(op) {
             e.bind_counter(body.argument(0), Counter::Variable { memory: counter, trips: trips(op) });
         }
         b.when(self.is_at(RUNNING), || self.set(counter, self.int(0)));
         let own_test = || {
             self.add(self.fuel, -long.fuel_per_trip);
-            if op.is("scf.for") {
+            if For::is(op) {
                 return vec![b.compare(Predicate::Slt, self.get(counter), self.int(trips(op)))];
             }
             lower_all(e, &steps(op.body(0)));

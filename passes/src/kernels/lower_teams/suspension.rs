@@ -5,10 +5,13 @@
 //! time that a dispatch may take, and each trip of a *long* loop burns its estimated share of that. Other loops run to
 //! their end, and count as a part of the trip around them.
 
+use metalx_dialect::ops::{Loop, Team, While};
 use metalx_dialect::{Block, Builder, Op, Space, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Body, Loop, Team, expected_trips, inputs, is_control, is_loop_op, tensor_ops, tensor_ops_of};
+use crate::analysis::{
+    Body, expected_trips, inputs, is_control, is_loop_op, is_unbounded, tensor_ops, tensor_ops_of, worst_nanos,
+};
 use crate::kernels::ops::steps;
 use crate::target::Target;
 
@@ -55,13 +58,13 @@ impl Suspension {
             |count: i64, element: Type| host.op("metalx.alloc").result(Type::memory(count, element, Space::Device));
         let save = |planned: Value| Saved {
             planned,
-            buffer: alloc(planned.ty().count() * team.instances(), planned.element()),
+            buffer: alloc(planned.ty().count() * team.instance_count(), planned.element()),
         };
         Suspension {
-            saved: loops.live_memory(team.0.body(0)).into_iter().map(save).collect(),
-            progress: alloc((1 + loops.all.len() as i64) * team.instances(), Type::int(32)),
+            saved: loops.live_memory(team.body()).into_iter().map(save).collect(),
+            progress: alloc((1 + loops.all.len() as i64) * team.instance_count(), Type::int(32)),
             unfinished: alloc(1, Type::int(32)),
-            slices: (!team.is_unbounded()).then(|| (loops.total_fuel(team) / FUEL as f64) as i64 + 1),
+            slices: (!is_unbounded(team)).then(|| (loops.total_fuel(team) / FUEL as f64) as i64 + 1),
             loops,
         }
     }
@@ -82,13 +85,13 @@ impl LongLoops {
     fn of(target: &Target, team: Team) -> LongLoops {
         // The place stage estimated the team's whole time. That is divided among its ops by their work:
         //     fuel of an op = FUEL * (time of the team / budget of a dispatch) * (work of the op / work of the team)
-        let team_work = work_of_trip(team.0, &[]).max(1.0);
-        let fuel_per_work = team.worst_nanos() / target.dispatch_budget_nanos * FUEL as f64 / team_work;
+        let team_work = work_of_trip(team.op(), &[]).max(1.0);
+        let fuel_per_work = worst_nanos(target, team) / target.dispatch_budget_nanos * FUEL as f64 / team_work;
         let is_long = |&op: &Op| {
-            let is_unbounded = tensor_ops_of(op).iter().any(|inner| inner.is("scf.while"));
+            let is_unbounded = tensor_ops_of(op).iter().any(|inner| While::is(*inner));
             is_unbounded || work(op, &[]) * fuel_per_work > LONG_LOOP_FUEL
         };
-        let loops = tensor_ops(team.0.body(0)).into_iter().filter(|&op| Loop::of(op).is_some());
+        let loops = tensor_ops(team.body()).into_iter().filter(|&op| Loop::is(op));
         let long: Vec<Op> = loops.filter(is_long).collect();
         let describe = |(number, &op): (i64, &Op)| {
             // The long loops inside this one burn their own fuel.
@@ -112,7 +115,7 @@ impl LongLoops {
     /// The fuel that the whole team burns, if every loop is counted and every branch is taken.
     fn total_fuel(&self, team: Team) -> f64 {
         let of_loop = |long: &LongLoop| {
-            let around = long.op.ancestors().skip(1).take_while(|&around| around != team.0);
+            let around = long.op.ancestors().skip(1).take_while(|&around| around != team.op());
             let starts: f64 = around.map(expected_trips).product();
             // The test that ends a loop burns fuel like a trip.
             starts * (expected_trips(long.op) + 1.0) * long.fuel_per_trip as f64

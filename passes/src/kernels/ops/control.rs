@@ -3,11 +3,10 @@
 //! Every tensor has its memory, and a carried one keeps it, so the loops and branches of the kernel carry no values.
 //! All threads of a team read the same conditions and go the same way, which is what allows barriers inside them.
 
-use metalx_dialect::index::Expr;
-use metalx_dialect::{Attr, Block, Op, Value};
+use metalx_dialect::{Attr, Block, Op, Value, ops};
 
 use super::{map, product, reduce, scan, scatter};
-use crate::analysis::{flag_read, is_control, is_loop_op};
+use crate::analysis::{is_control, is_loop_op};
 use crate::kernels::emit::{Counter, Emitter};
 use crate::rewrite::Inliner;
 use crate::target::tiles::Tile;
@@ -30,14 +29,14 @@ pub fn lower_all(e: &Emitter, ops: &[Op]) {
     }
 }
 
-/// The value on which an `scf.if` or an `scf.condition` decides.
+/// The value on which a `metalx.if` or a `metalx.condition` decides.
 pub fn condition(e: &Emitter, op: Op) -> Value {
-    e.read(flag_read(op).expect("a flag is read from a tensor").operand(0), &[])
+    e.read(op.operand(0), &[])
 }
 
-/// The trips of an `scf.for`.
+/// The trips of a `metalx.for`.
 pub fn trips(op: Op) -> i64 {
-    Expr::of(op.operand(1)).range().1
+    ops::For::cast(op).expect("the loop is counted").trips()
 }
 
 /// Lowers one of the [`steps`].
@@ -53,8 +52,8 @@ pub fn lower(e: &Emitter, op: Op) {
         "metalx.attention" => product::lower_attention(e, op),
         "metalx.reduce" | "metalx.contract" => reduce::lower(e, op),
         "metalx.seed" => e.finish(op, Vec::new(), vec![e.kernel.seed()]),
-        "scf.if" => _ = e.b().if_else(condition(e, op), || region(e, op.body(0)), || region(e, op.body(1))),
-        "scf.while" => {
+        ops::If::NAME => _ = e.b().if_else(condition(e, op), || region(e, op.body(0)), || region(e, op.body(1))),
+        ops::While::NAME => {
             let test = |_: &[Value]| {
                 region(e, op.body(0));
                 condition(e, op.body(0).terminator())
