@@ -2,7 +2,7 @@
 // RUN: %metalx-opt --mlir-print-op-generic --mlir-print-debuginfo %s | %metalx-opt | FileCheck %s
 
 // CHECK-LABEL: @loops
-// CHECK: metalx.reduce tensor<4xf32> over [6] commutative attributes {axes = array<i64: 0>} (%[[I:.*]], %[[J:.*]]) {
+// CHECK: metalx.reduce tensor<4xf32> over [6] commutative (%[[I:.*]], %[[J:.*]]) {
 // CHECK-NEXT: metalx.read %arg0[%[[I]] * 6 + %[[J]]] : tensor<24xf32>
 // CHECK: } init (%{{[a-z0-9]*}}) {
 // CHECK-NEXT: metalx.read %arg1[] : tensor<f32>

@@ -3,8 +3,8 @@
 // Three tiles, each sorted in 9 rounds, are merged in 2 more.
 // CHECK-NOT: metalx.sort
 // CHECK: metalx.map tensor<3x512x2xi32> {{.*}}bundle
-// CHECK: {{scf|metalx}}.for {{.*}}9
-// CHECK: {{scf|metalx}}.for {{.*}}2{{.*}} -> {{\(?}}tensor<3x512x2xi32>
+// CHECK: metalx.for 9 carrying
+// CHECK: metalx.for 2 carrying {{.*}} : tensor<3x512x2xi32>
 // CHECK: return
 func.func @main(%x: tensor<3000xi32>) -> tensor<3000xi32> {
   %0 = "stablehlo.sort"(%x) ({

@@ -1,7 +1,7 @@
 // RUN: %metalx-opt %s --split-input-file --metalx-convert-to-loops --metalx-count-loops | FileCheck %s
 
 // From 2 to 10 in steps of 2 is four trips, and the counter is no longer carried.
-// CHECK: {{scf|metalx}}.for {{.*}}4{{.*}} -> {{\(?}}tensor<4xf32>{{\)?}} {
+// CHECK: metalx.for 4 carrying %{{[a-z0-9]*}} : tensor<4xf32> (
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %two = stablehlo.constant dense<2> : tensor<i32>
   %ten = stablehlo.constant dense<10> : tensor<i32>
@@ -20,7 +20,7 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 // -----
 
 // A bound that is an argument is not known.
-// CHECK: {{scf|metalx}}.while
+// CHECK: metalx.while
 func.func @main(%end: tensor<i32>) -> tensor<i32> {
   %two = stablehlo.constant dense<2> : tensor<i32>
   %r = stablehlo.while(%i = %two) : tensor<i32>

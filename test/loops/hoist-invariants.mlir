@@ -2,7 +2,7 @@
 
 // The exponential is the same in every trip. The product is not, and stays.
 // CHECK: math.exp
-// CHECK: {{scf|metalx}}.while
+// CHECK: metalx.while
 // CHECK-NOT: math.exp
 // CHECK: arith.mulf
 !s = tensor<f32>

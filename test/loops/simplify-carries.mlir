@@ -1,7 +1,7 @@
 // RUN: %metalx-opt %s --metalx-convert-to-loops --metalx-simplify-carries | FileCheck %s
 
 // The limit does not change, and nothing needs the sum. The step is no result, but the value that is one needs it.
-// CHECK: {{scf|metalx}}.while {{.*}}(tensor<f32>, tensor<f32>) -> (tensor<f32>, tensor<f32>)
+// CHECK: metalx.while carrying {{.*}} : tensor<f32>, tensor<f32> (
 // CHECK: metalx.read %arg2[]
 // CHECK-NOT: arith.addf
 !s = tensor<f32>

@@ -7,7 +7,6 @@
 
 // The host runs the large loop, whose test is only its flag.
 // LARGE: metalx.while
-// LARGE-NEXT: metalx.read
 // LARGE-NEXT: metalx.condition
 // LARGE: metalx.team instances []
 // LARGE: apart = "its ops are large enough to be quicker on the whole grid"

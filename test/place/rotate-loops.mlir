@@ -4,11 +4,11 @@
 
 // A large loop is tested before it starts and at the end of each trip, and carries the flag. A small one stays.
 // LARGE: arith.cmpf
-// LARGE: {{scf|metalx}}.while {{.*}} tensor<i1>)
+// LARGE: metalx.while {{.*}} tensor<i1>)
 // LARGE: math.sqrt
 // LARGE: arith.cmpf
 // SMALL-NOT: arith.cmpf
-// SMALL: {{scf|metalx}}.while
+// SMALL: metalx.while
 // SMALL: arith.cmpf
 // SMALL: math.sqrt
 func.func @main(%x: tensor<SIZExf32>, %start: tensor<f32>, %end: tensor<f32>) -> tensor<SIZExf32> {

@@ -6,10 +6,10 @@
 // SMALL: metalx.team of
 // SMALL-NEXT: metalx.map tensor<64xf32>
 // SMALL-NEXT: metalx.read %arg0
-// SMALL: %[[LAST:.*]] = {{scf|metalx}}.for
+// SMALL: %[[LAST:.*]] = metalx.for
 // SMALL: metalx.read %[[LAST]]
 // LARGE-NOT: metalx.map
-// LARGE: %[[LAST:.*]] = {{scf|metalx}}.for
+// LARGE: %[[LAST:.*]] = metalx.for
 // LARGE: return %[[LAST]]
 func.func @main(%x: tensor<SIZExf32> {tf.aliasing_output = 0 : i32}) -> tensor<SIZExf32> {
   %one = stablehlo.constant dense<1> : tensor<i32>
