@@ -6,10 +6,9 @@
 // SMALL-NOT: metalx.team
 
 // The host runs the large loop, whose test is only its flag.
-// LARGE: metalx.while
+// LARGE: metalx.while {{.*}} apart = "its ops are large enough to be quicker on the whole grid"
 // LARGE-NEXT: metalx.condition
 // LARGE: metalx.team instances []
-// LARGE: apart = "its ops are large enough to be quicker on the whole grid"
 func.func @main(%x: tensor<SIZExf32>, %steps: tensor<i32>) -> tensor<SIZExf32> {
   %zero = stablehlo.constant dense<0> : tensor<i32>
   %one = stablehlo.constant dense<1> : tensor<i32>
