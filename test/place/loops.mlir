@@ -6,7 +6,7 @@
 // SMALL-NOT: metalx.team
 
 // The host runs the large loop, whose test is only its flag.
-// LARGE: metalx.while {{.*}} apart = "its ops are large enough to be quicker on the whole grid"
+// LARGE: metalx.while {{.*}}apart = "its ops are large enough to be quicker on the whole grid"
 // LARGE-NEXT: metalx.condition
 // LARGE: metalx.team instances []
 func.func @main(%x: tensor<SIZExf32>, %steps: tensor<i32>) -> tensor<SIZExf32> {
