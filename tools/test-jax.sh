@@ -11,5 +11,5 @@ $oldest/bin/pip install --quiet --disable-pip-version-check jax==0.11.0 pytest p
 
 status=0
 pytest --quiet --numprocesses auto test/jax || status=1
-$oldest/bin/pytest --quiet --numprocesses auto test/jax/test_{backend,callbacks,linalg,process}.py || status=1
+$oldest/bin/pytest --quiet --numprocesses auto test/jax/test_{backend,callbacks,distributed,linalg,process}.py || status=1
 exit $status

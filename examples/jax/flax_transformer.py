@@ -20,10 +20,13 @@ class Transformer(nn.Module):
         return nn.Dense(VOCABULARY)(nn.LayerNorm()(x))
 
 
-def main() -> dict[str, Any]:
+def sequences() -> np.ndarray:
     start, stride = np.random.default_rng(0).integers(VOCABULARY, size=(2, 8, 1))
-    tokens = (start + stride * np.arange(13)) % VOCABULARY
+    return (start + stride * np.arange(13)) % VOCABULARY
 
+
+def main() -> dict[str, Any]:
+    tokens = sequences()
     model, optimizer = Transformer(), optax.adamw(1e-2)
     params = jax.jit(model.init)(jax.random.key(0), tokens[:, :-1])
     state = optimizer.init(params)

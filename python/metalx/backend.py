@@ -4,6 +4,8 @@ import ctypes
 import os
 import sys
 import threading
+import traceback
+from collections.abc import Buffer
 
 import jax
 
@@ -26,13 +28,29 @@ def initialize() -> None:
     if not is_wanted():
         return
     # A process that does not use metalx never meets a private name of JAX's.
-    from metalx import callbacks, jax_private, linalg
+    from metalx import callbacks, distributed, jax_private, linalg
 
     attach = ctypes.PyDLL(str(library_path())).metalx_attach_python
     attach.argtypes = [ctypes.py_object, ctypes.c_ulong]
     attach.restype = ctypes.c_bool
-    if not attach(callbacks.answer, threading.main_thread().ident):
+    if not attach(answer, threading.main_thread().ident):
         raise RuntimeError("metalx needs CPython 3.12 or later")
     jax_private.register_plugin(library_path())
     jax_private.route_callbacks(callbacks.emit)
+    jax_private.register_broadcasts()
+    jax_private.prepare_modules(distributed.for_one_device)
     linalg.register()
+
+
+def answer(target: bytes, config: bytes, *operands: bytes) -> tuple[Buffer, ...]:
+    """Answers a program's call to the host. Returns an error message, empty on success, and then the results."""
+    from metalx import callbacks
+    from metalx.distributed import exchange
+
+    what, run = (
+        ("collective", exchange.answer) if target.decode() == exchange.TARGET else ("callback", callbacks.answer)
+    )
+    try:
+        return (b"", *run(config, *operands))
+    except Exception:  # noqa: BLE001 - it becomes the error of the call that ran the program
+        return (f"the {what} failed:\n{traceback.format_exc()}".encode(errors="replace"),)

@@ -6,7 +6,6 @@ nothing to do. The number is part of the program's text, so a program from the c
 """
 
 import itertools
-import traceback
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -79,12 +78,9 @@ def emit(
     return results, token, entry
 
 
-def answer(number: bytes, *operands: bytes) -> tuple[bytes, ...]:
-    """Runs a callback for the plugin. Returns an error message, empty on success, and then the results."""
-    try:
-        entry = _callbacks.get(int(number))
-        if entry is None:
-            return (b"the Python function belongs to another process",)
-        return (b"", *entry(*operands))
-    except Exception:  # noqa: BLE001 - it becomes the error of the call that ran the program
-        return (f"the callback failed:\n{traceback.format_exc()}".encode(errors="replace"),)
+def answer(number: bytes, *operands: bytes) -> list[bytes]:
+    """Runs a callback for the plugin, and returns its results."""
+    entry = _callbacks.get(int(number))
+    if entry is None:
+        raise LookupError("the Python function belongs to another process")
+    return entry(*operands)

@@ -1,11 +1,13 @@
 """The plugin without JAX, through pypjrt, whose structs are generated from the C header and so check our own."""
 
+import ctypes
 import os
 
 import numpy as np
 import pypjrt
 import pytest
 from numpy.testing import assert_array_equal
+from pypjrt._abi import pjrt_0_114 as abi
 from pypjrt.errors import PjrtError
 
 F32 = 11
@@ -67,3 +69,39 @@ def test_bad_programs_are_refused(client):
         client.compile(PROGRAM, options=pypjrt.CompileOptions(num_replicas=2))
     with pytest.raises(PjrtError, match="not a compiled metalx program"):
         client.deserialize_executable(b"something else")
+
+
+# XLA's client aborts the process if one of these refuses. It does the same for the functions of topologies, transfer
+# managers, streams and contexts, but reaches those only through an object that the plugin has agreed to make.
+MUST_ANSWER = """
+AsyncTrackingEvent_Destroy Buffer_DecreaseExternalReferenceCount Buffer_Delete Buffer_Destroy Buffer_Device
+Buffer_Dimensions Buffer_ElementType Buffer_IsDeleted Buffer_IsOnCpu Buffer_ReadyEvent Client_AddressableDevices
+Client_Destroy Client_Devices Client_PlatformName Client_PlatformVersion Client_ProcessIndex
+Client_UpdateGlobalProcessInfo DeviceDescription_Attributes DeviceDescription_DebugString DeviceDescription_Id
+DeviceDescription_Kind DeviceDescription_ProcessIndex DeviceDescription_ToString Device_CreateAsyncTrackingEvent
+Device_GetAttributes Device_GetDescription Device_IsAddressable Device_LocalHardwareId Event_Destroy Executable_Destroy
+Executable_Name Executable_NumPartitions Executable_NumReplicas Executable_SizeOfGeneratedCodeInBytes
+LoadedExecutable_AddressableDeviceLogicalIds LoadedExecutable_AddressableDevices LoadedExecutable_Delete
+LoadedExecutable_Destroy LoadedExecutable_GetDeviceAssignment LoadedExecutable_GetExecutable LoadedExecutable_IsDeleted
+Memory_AddressableByDevices Memory_DebugString Memory_Id Memory_Kind Memory_Kind_Id Memory_ToString Plugin_Attributes
+"""
+
+
+def test_no_function_refuses_whose_refusal_would_abort():
+    library = ctypes.CDLL(os.environ["METALX_PJRT_LIBRARY"])
+    library.GetPjrtApi.restype = ctypes.c_void_p
+
+    def call(name, arguments):
+        slot = library.GetPjrtApi() + abi.VTABLE_OFFSET + 8 * abi.SLOT[f"PJRT_{name}"]
+        return ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(ctypes.c_void_p.from_address(slot).value)(arguments)
+
+    def code_without_arguments(name):
+        """A function that exists answers that its arguments are missing."""
+        arguments = abi.PJRT_Error_GetCode_Args(abi.PJRT_Error_GetCode_Args_STRUCT_SIZE, None, call(name, None))
+        call("Error_GetCode", ctypes.addressof(arguments))
+        return arguments.code
+
+    assert code_without_arguments("Client_DmaMap") == abi.PJRT_Error_Code_UNIMPLEMENTED
+    assert [
+        name for name in MUST_ANSWER.split() if code_without_arguments(name) != abi.PJRT_Error_Code_INVALID_ARGUMENT
+    ] == []

@@ -59,8 +59,7 @@ def test_a_dump_can_be_run_by_the_command(python, tmp_path):
     assert re.search(r"0,? +7,? +14", python("-m", "metalx", "run", mlir))
 
 
-def test_one_module_has_the_private_names():
+def test_one_package_has_the_private_names():
     sources = Path(__file__).parents[2].glob("python/**/*.py")
-    assert [source.name for source in sources if re.search(r"jax\._src|jaxlib", source.read_text())] == [
-        "jax_private.py"
-    ]
+    users = [source for source in sources if re.search(r"jax\._src|jaxlib", source.read_text())]
+    assert {source.parent.name for source in users} == {"jax_private"}

@@ -18,6 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod annotations;
 mod error;
 mod module;
 mod targeted;
@@ -32,6 +33,7 @@ use metalx_passes::{Explanation, STAGES};
 pub use metalx_program::Program;
 pub use metalx_target::{self as target, Target};
 
+pub use annotations::{AnnotatedSignature, Annotations};
 pub use error::{Diagnostic, Error, Result};
 use module::Module;
 use targeted::TargetChoice;

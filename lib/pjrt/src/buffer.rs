@@ -1,7 +1,6 @@
 //! `PJRT_Buffer`, and transfers to and from the host.
 
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use metalx_program::TensorType;
@@ -9,16 +8,20 @@ use parking_lot::Mutex;
 
 use crate::abi::values::{BufferType, Layout};
 use crate::abi::{self, List, Out};
-use crate::client::Client;
+use crate::device::Device;
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, Promise};
+use crate::memory::Memory;
 use crate::strides::{self, Runs};
 
 pub struct Buffer {
-    client: &'static Client,
+    memory: &'static Memory,
     /// Callers keep pointers to the shape, even after the data is gone.
     ty: Arc<TensorType>,
     state: Mutex<State>,
+    /// A handle for each reader outside PJRT, such as a NumPy array. While one is held, the memory is not recycled, and
+    /// a program to which the buffer is donated works on a copy.
+    loans: Mutex<Vec<metalx_runtime::Buffer>>,
 }
 
 enum State {
@@ -30,8 +33,8 @@ enum State {
 }
 
 impl Buffer {
-    pub fn new(client: &'static Client, ty: Arc<TensorType>, data: Result<metalx_runtime::Buffer>) -> Buffer {
-        Buffer { client, ty, state: Mutex::new(data.map_or_else(State::Failed, State::Live)) }
+    pub fn new(memory: &'static Memory, ty: Arc<TensorType>, data: Result<metalx_runtime::Buffer>) -> Buffer {
+        Buffer { memory, ty, state: Mutex::new(data.map_or_else(State::Failed, State::Live)), loans: Mutex::default() }
     }
 
     fn with_data<T>(&self, work: impl FnOnce(&metalx_runtime::Buffer) -> T) -> Result<T> {
@@ -51,9 +54,16 @@ impl Buffer {
         *self.state.lock() = State::Gone;
     }
 
-    fn copy_to(&self, client: &'static Client) -> Result<Buffer> {
-        let copy = client.runtime.copy(&self.data()?)?;
-        Ok(Buffer::new(client, self.ty.clone(), Ok(copy)))
+    /// Where the host can read the elements in place, once they are ready.
+    fn host_address(&self) -> Result<Option<usize>> {
+        let address = |data: &metalx_runtime::Buffer| data.host_address().map(|start| start.expose_provenance().get());
+        let lent = self.loans.lock().last().map(address);
+        lent.map_or_else(|| self.with_data(address), Ok)
+    }
+
+    fn copy_to(&self, memory: &'static Memory) -> Result<Buffer> {
+        let copy = memory.client.runtime.copy(&self.data()?)?;
+        Ok(Buffer::new(memory, self.ty.clone(), Ok(copy)))
     }
 
     /// Writes the elements to `host` once they are ready. `host` must stay valid until the event says so.
@@ -72,7 +82,7 @@ impl Buffer {
         }
         let promise = Arc::new(Promise::default());
         let event = Event::Promised(promise.clone());
-        self.client.waiter.after(ready, move |_| {
+        self.memory.client.waiter.after(ready, move |_| {
             let outcome = copy();
             // Whoever hears of this may donate the buffer at once, which another handle would turn into a copy.
             drop(copy);
@@ -86,8 +96,9 @@ impl Buffer {
 ///
 /// # Safety
 /// `start` is the first element of a `ty` with these strides, which lies within one allocation.
-unsafe fn upload(client: &'static Client, ty: TensorType, start: *const u8, strides: &[i64]) -> Result<Buffer> {
-    let limit = client.runtime.info().max_buffer_bytes;
+unsafe fn upload(memory: &'static Memory, ty: TensorType, start: *const u8, strides: &[i64]) -> Result<Buffer> {
+    let runtime = &memory.client.runtime;
+    let limit = runtime.info().max_buffer_bytes;
     if ty.bytes() > limit {
         let message = format!("out of memory: a {ty} is over the device's limit of {limit} bytes for a buffer");
         return Err(Error::new(Code::ResourceExhausted, message));
@@ -100,28 +111,34 @@ unsafe fn upload(client: &'static Client, ty: TensorType, start: *const u8, stri
     let (low, high) = runs.extent();
     // SAFETY: the caller's promise.
     let dense = runs.gather(unsafe { abi::slice(start.wrapping_offset(low), high.abs_diff(low)) })?;
-    let data = client.runtime.upload(ty.clone(), &dense)?;
-    Ok(Buffer::new(client, Arc::new(ty), Ok(data)))
+    let data = runtime.upload(ty.clone(), &dense)?;
+    Ok(Buffer::new(memory, Arc::new(ty), Ok(data)))
 }
 
 functions! {
     // The copy is made during the call, which meets every promise that a caller can ask for.
     fn Client_BufferFromHostBuffer(
-        client: &'static Client,
+        _client: *const std::ffi::c_void,
         start: *const u8,
         element: BufferType,
         dimensions: List<i64>,
         strides: List<i64>,
         _semantics: c_int,
-        _device_and_memory: [MaybeUninit<usize>; 2],
+        device: Option<&'static Device>,
+        memory: Option<&'static Memory>,
         layout: Option<&'static Layout>,
         done_with_host_buffer: Out<Box<Event>>,
         buffer: Out<Box<Buffer>>,
     ) {
         let ty = element.tensor(dimensions.get())?;
         Layout::require_row_major(*layout, &ty)?;
+        let memory = match (*memory, *device) {
+            (Some(memory), _) => memory,
+            (None, Some(device)) => device.default_memory()?,
+            (None, None) => return Err(Error::invalid("a new buffer needs a device or a memory")),
+        };
         // SAFETY: the API's contract.
-        buffer.give(unsafe { upload(client, ty, *start, strides.get()) }?);
+        buffer.give(unsafe { upload(memory, ty, *start, strides.get()) }?);
         done_with_host_buffer.give(Event::Known(Ok(())));
     }
 
@@ -151,11 +168,11 @@ functions! {
         event.set(Some(Box::new(buffer.download(Runs::new(ty, &strides), host)?)));
     }
 
-    fn Buffer_CopyToDevice(buffer: &'static Buffer, device: &'static Client, copy: Out<Box<Buffer>>) {
-        copy.give(buffer.copy_to(device)?);
+    fn Buffer_CopyToDevice(buffer: &'static Buffer, device: &'static Device, copy: Out<Box<Buffer>>) {
+        copy.give(buffer.copy_to(device.default_memory()?)?);
     }
 
-    fn Buffer_CopyToMemory(buffer: &'static Buffer, memory: &'static Client, copy: Out<Box<Buffer>>) {
+    fn Buffer_CopyToMemory(buffer: &'static Buffer, memory: &'static Memory, copy: Out<Box<Buffer>>) {
         copy.give(buffer.copy_to(memory)?);
     }
 
@@ -174,11 +191,11 @@ functions! {
             return Err(Error::new(Code::Unimplemented, message));
         }
         let data = buffer.data()?.bitcast(ty.clone())?;
-        result.give(Buffer::new(buffer.client, Arc::new(ty), Ok(data)));
+        result.give(Buffer::new(buffer.memory, Arc::new(ty), Ok(data)));
     }
 
     fn Buffer_ReadyEvent(buffer: &'static Buffer, event: Out<Box<Event>>) {
-        let queued = buffer.with_data(|data| Event::Queued(buffer.client, data.event()));
+        let queued = buffer.with_data(|data| Event::Queued(buffer.memory.client, data.event()));
         event.give(queued.unwrap_or_else(|error| Event::Known(Err(error))));
     }
 
@@ -214,20 +231,36 @@ functions! {
         bytes.set(buffer.ty.bytes() as usize);
     }
 
-    fn Buffer_Device(buffer: &'static Buffer, device: Out<&'static Client>) {
-        device.set(buffer.client);
+    fn Buffer_Device(buffer: &'static Buffer, device: Out<&'static Device>) {
+        device.set(&buffer.memory.client.local_devices()[0]);
     }
 
-    fn Buffer_Memory(buffer: &'static Buffer, memory: Out<&'static Client>) {
-        memory.set(buffer.client);
+    fn Buffer_Memory(buffer: &'static Buffer, memory: Out<&'static Memory>) {
+        memory.set(buffer.memory);
     }
 
-    fn Buffer_IsOnCpu(_buffer: &'static Buffer, is_on_cpu: Out<bool>) {
-        is_on_cpu.set(false);
+    // A client takes this to mean that it may borrow the elements instead of copying them.
+    fn Buffer_IsOnCpu(buffer: &'static Buffer, is_on_cpu: Out<bool>) {
+        is_on_cpu.set(matches!(buffer.host_address(), Ok(Some(_))));
     }
 
-    // It tells buffers apart, and is not an address that anyone can read.
+    fn Buffer_IncreaseExternalReferenceCount(buffer: &'static Buffer) {
+        let data = buffer.data()?;
+        buffer.loans.lock().push(data);
+    }
+
+    fn Buffer_DecreaseExternalReferenceCount(buffer: &'static Buffer) {
+        buffer.loans.lock().pop().ok_or_else(|| Error::invalid("the buffer has no external reference"))?;
+    }
+
+    fn Buffer_OpaqueDeviceMemoryDataPointer(buffer: &'static Buffer, pointer: Out<usize>) {
+        let apart = || Error::new(Code::Unimplemented, "this device does not share its memory with the host");
+        pointer.set(buffer.host_address()?.ok_or_else(apart)?);
+    }
+
+    // Where the host cannot read the memory, this only tells buffers apart.
     fn Buffer_UnsafePointer(buffer: &'static Buffer, pointer: Out<usize>) {
-        pointer.set(buffer.with_data(metalx_runtime::Buffer::memory_id)?);
+        let id = buffer.with_data(metalx_runtime::Buffer::memory_id)?;
+        pointer.set(buffer.host_address()?.unwrap_or(id));
     }
 }

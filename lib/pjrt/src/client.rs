@@ -1,57 +1,68 @@
 //! `PJRT_Client`, and the plugin's own attributes.
 
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use metalx_compiler::{NEWEST_STABLEHLO_VERSION as NEWEST, Target};
 use metalx_runtime::Runtime;
 
-use crate::abi::values::NamedIntegers;
+use crate::abi::named::NamedValue;
 use crate::abi::{List, Out};
+use crate::cluster::{Cluster, Store};
+use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::memory::{Kind, Memory};
+use crate::options::Assignment;
 use crate::waiter::Waiter;
 
-/// One open device. There is one of each, so this also serves as the `PJRT_Device`, its description and its memory.
+/// One open device, and what this process knows of the devices of other processes.
 ///
 /// The API requires a client to outlive all that was made from it, which is why those hold a `&'static Client`.
-#[repr(C)]
 pub struct Client {
-    /// Clients read the first word of a memory as a table of functions. Null sends them to the API's own.
-    vtable: usize,
     pub waiter: Waiter,
     pub runtime: Runtime,
     /// The device's own target. It is read once, so that programs agree with the `version` under which they are cached.
     pub target: Target,
-    pub description: String,
+    pub cluster: Cluster,
     version: String,
-    /// What the lists of devices and of memories point to.
-    itself: OnceLock<[&'static Client; 1]>,
+    // These refer to the client, so they are made once it has its address. The API wants arrays of pointers.
+    devices: OnceLock<Box<[Box<Device>]>>,
+    memories: OnceLock<[Box<Memory>; Kind::ALL.len()]>,
 }
 
 impl Client {
-    fn open() -> Result<Client> {
+    fn open(options: &[NamedValue], store: &Store) -> Result<Client> {
         let runtime = Runtime::open_default()?;
         let info = runtime.info();
         let target = Target::for_device(info.kind, &info.name);
         Ok(Client {
-            vtable: 0,
             waiter: Waiter::start()?,
-            description: format!("MetalxDevice(id=0, {})", info.kind),
             version: platform_version(&target),
             target,
+            cluster: Cluster::join(options, store, info)?,
             runtime,
-            itself: OnceLock::new(),
+            devices: OnceLock::new(),
+            memories: OnceLock::new(),
         })
     }
 
-    /// The list of the client's devices, or of its memories.
-    pub fn as_list(&'static self) -> &'static [&'static Client] {
-        self.itself.get_or_init(|| [self])
+    /// The device of each process, by its id, which is also the index of its process.
+    pub fn devices(&'static self) -> &'static [Box<Device>] {
+        self.devices.get_or_init(|| (0..self.cluster.size()).map(|id| Box::new(Device::new(self, id))).collect())
     }
 
-    fn device(&'static self, id: c_int) -> Result<&'static Client> {
-        if id == 0 { Ok(self) } else { Err(Error::invalid(format!("metalx has one device, with id 0, not {id}"))) }
+    /// This process's device, as a list of one.
+    pub fn local_devices(&'static self) -> &'static [Box<Device>] {
+        std::slice::from_ref(&self.devices()[self.cluster.own_index])
+    }
+
+    /// The memories of this process's device.
+    pub fn memories(&'static self) -> &'static [Box<Memory>] {
+        self.memories.get_or_init(|| Kind::ALL.map(|kind| Box::new(Memory::new(self, kind))))
+    }
+
+    pub fn memory(&'static self, kind: Kind) -> &'static Memory {
+        &self.memories()[kind as usize]
     }
 }
 
@@ -67,29 +78,21 @@ fn platform_version(device_target: &Target) -> String {
     }
 }
 
-pub fn require_one_device(replicas: i64, partitions: i64) -> Result<()> {
-    if (replicas, partitions) != (1, 1) {
-        let asked = format!("{replicas} replicas of {partitions} partitions");
-        return Err(Error::invalid(format!("metalx runs on one device, and was asked for {asked}")));
-    }
-    Ok(())
-}
-
 /// A client writes its programs in the older of its own StableHLO version and the current one here.
-static ATTRIBUTES: [NamedIntegers; 2] = [
-    NamedIntegers::new("stablehlo_current_version", &[NEWEST[0] as i64, NEWEST[1] as i64, NEWEST[2] as i64]),
-    NamedIntegers::new("stablehlo_minimum_version", &[0, 9, 0]),
+static ATTRIBUTES: [NamedValue; 2] = [
+    NamedValue::integers("stablehlo_current_version", &[NEWEST[0] as i64, NEWEST[1] as i64, NEWEST[2] as i64]),
+    NamedValue::integers("stablehlo_minimum_version", &[0, 9, 0]),
 ];
 
 functions! {
     fn Plugin_Initialize() {}
 
-    fn Plugin_Attributes(attributes: Out<List<NamedIntegers>>) {
+    fn Plugin_Attributes(attributes: Out<List<NamedValue>>) {
         attributes.lend(&ATTRIBUTES);
     }
 
-    fn Client_Create(_options_and_store: [MaybeUninit<usize>; 6], client: Out<Box<Client>>) {
-        client.give(Client::open()?);
+    fn Client_Create(options: List<NamedValue>, store: Store, client: Out<Box<Client>>) {
+        client.give(Client::open(options.get(), store)?);
     }
 
     fn Client_Destroy(client: Option<Box<Client>>) {
@@ -104,39 +107,47 @@ functions! {
         version.lend(&client.version);
     }
 
-    fn Client_ProcessIndex(_client: &'static Client, index: Out<c_int>) {
-        index.set(0);
+    fn Client_ProcessIndex(client: &'static Client, index: Out<c_int>) {
+        index.set(client.cluster.own_index as c_int);
     }
 
-    fn Client_Devices(client: &'static Client, devices: Out<List<&'static Client>>) {
-        devices.lend(client.as_list());
+    fn Client_Devices(client: &'static Client, devices: Out<List<Box<Device>>>) {
+        devices.lend(client.devices());
     }
 
-    fn Client_AddressableDevices(client: &'static Client, devices: Out<List<&'static Client>>) {
-        devices.lend(client.as_list());
+    fn Client_AddressableDevices(client: &'static Client, devices: Out<List<Box<Device>>>) {
+        devices.lend(client.local_devices());
     }
 
-    fn Client_AddressableMemories(client: &'static Client, memories: Out<List<&'static Client>>) {
-        memories.lend(client.as_list());
+    fn Client_AddressableMemories(client: &'static Client, memories: Out<List<Box<Memory>>>) {
+        memories.lend(client.memories());
     }
 
-    fn Client_LookupDevice(client: &'static Client, id: c_int, device: Out<&'static Client>) {
-        device.set(client.device(*id)?);
+    fn Client_LookupDevice(client: &'static Client, id: c_int, device: Out<&'static Device>) {
+        device.set(&client.devices()[client.cluster.check_device((*id).into())?]);
     }
 
-    fn Client_LookupAddressableDevice(client: &'static Client, id: c_int, device: Out<&'static Client>) {
-        device.set(client.device(*id)?);
+    fn Client_LookupAddressableDevice(client: &'static Client, hardware_id: c_int, device: Out<&'static Device>) {
+        if *hardware_id != 0 {
+            return Err(Error::invalid(format!("a process has one device, with hardware id 0, not {hardware_id}")));
+        }
+        device.set(&client.local_devices()[0]);
     }
 
     fn Client_DefaultDeviceAssignment(
-        _client: &'static Client,
+        client: &'static Client,
         replicas: c_int,
         partitions: c_int,
         room: usize,
-        assignment: Option<&'static mut Out<c_int>>,
+        ids: *mut c_int,
     ) {
-        require_one_device((*replicas).into(), (*partitions).into())?;
-        let assignment = assignment.as_mut().filter(|_| *room > 0);
-        assignment.ok_or_else(|| Error::invalid("there is no room for the device assignment"))?.set(0);
+        let assignment = Assignment::by_default(&client.cluster, (*replicas).into(), (*partitions).into())?;
+        if *room < assignment.devices.len() {
+            return Err(Error::invalid("there is no room for the device assignment"));
+        }
+        for (position, &device) in assignment.devices.iter().enumerate() {
+            // SAFETY: the caller's array has `room` elements.
+            unsafe { ids.add(position).write(device as c_int) };
+        }
     }
 }

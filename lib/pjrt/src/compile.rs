@@ -10,7 +10,9 @@ use crate::abi::{Header, List, Out};
 use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::executable::Executable;
-use crate::options::check_options;
+use crate::options::Assignment;
+use crate::placement::Placement;
+use crate::saved;
 
 /// `PJRT_Program`.
 #[repr(C)]
@@ -71,13 +73,15 @@ functions! {
             let message = format!("metalx takes StableHLO, whose format is \"mlir\", and not {format:?}");
             return Err(Error::new(Code::Unimplemented, message));
         }
-        check_options(options.get())?;
+        let assignment = Assignment::from_options(&client.cluster, options.get())?;
         let code = source.code.get();
-        executable.give(Executable::load(client, compile(client, code)?, code)?);
+        let program = compile(client, code)?;
+        let placement = Placement::read(code, &program)?;
+        executable.give(Executable::load(client, program, assignment, placement, code)?);
     }
 
     fn Executable_DeserializeAndLoad(client: &'static Client, bytes: List<u8>, executable: Out<Box<Executable>>) {
-        let program = Program::from_bytes(bytes.get()).map_err(Error::invalid)?;
-        executable.give(Executable::load(client, program, bytes.get())?);
+        let (program, assignment, placement) = saved::read(&client.cluster, bytes.get())?;
+        executable.give(Executable::load(client, program, assignment, placement, bytes.get())?);
     }
 }

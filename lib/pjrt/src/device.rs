@@ -1,18 +1,43 @@
-//! `PJRT_Device`, `PJRT_DeviceDescription` and `PJRT_Memory`: three faces of a [`Client`].
+//! `PJRT_Device` and `PJRT_DeviceDescription`, which are one type here.
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 
-use crate::abi::values::NamedIntegers;
+use crate::abi::named::NamedValue;
 use crate::abi::{List, Out};
 use crate::client::Client;
+use crate::error::{Error, Result};
+use crate::memory::{Kind, Memory};
 
-type Device = &'static Client;
-type Description = &'static Client;
-type Memory = &'static Client;
+/// The device of this process or of another.
+pub struct Device {
+    client: &'static Client,
+    /// Also the index of its process.
+    id: usize,
+    short_name: String,
+    long_name: String,
+}
 
-/// The kind of the one memory.
-pub const MEMORY_KIND: &str = "device";
+impl Device {
+    pub fn new(client: &'static Client, id: usize) -> Device {
+        let long_name = format!("MetalxDevice(id={id}, {})", client.cluster.members[id].kind);
+        Device { client, id, short_name: format!("metalx:{id}"), long_name }
+    }
+
+    fn is_local(&self) -> bool {
+        self.id == self.client.cluster.own_index
+    }
+
+    /// The client that drives this device, unless another process does.
+    fn local_client(&self) -> Result<&'static Client> {
+        let foreign = || Error::invalid(format!("{} belongs to another process", self.short_name));
+        self.is_local().then_some(self.client).ok_or_else(foreign)
+    }
+
+    pub fn default_memory(&self) -> Result<&'static Memory> {
+        Ok(self.local_client()?.memory(Kind::Device))
+    }
+}
 
 /// A figure that a device need not report.
 #[repr(C)]
@@ -22,29 +47,29 @@ struct Figure {
 }
 
 functions! {
-    fn Device_GetDescription(device: Device, description: Out<Description>) {
+    fn Device_GetDescription(device: &'static Device, description: Out<&'static Device>) {
         description.set(device);
     }
 
-    fn Device_IsAddressable(_device: Device, is_addressable: Out<bool>) {
-        is_addressable.set(true);
+    fn Device_IsAddressable(device: &'static Device, is_addressable: Out<bool>) {
+        is_addressable.set(device.is_local());
     }
 
-    fn Device_LocalHardwareId(_device: Device, id: Out<c_int>) {
-        id.set(0);
+    fn Device_LocalHardwareId(device: &'static Device, id: Out<c_int>) {
+        id.set(if device.is_local() { 0 } else { -1 });
     }
 
-    fn Device_AddressableMemories(device: Device, memories: Out<List<Memory>>) {
-        memories.lend(device.as_list());
+    fn Device_AddressableMemories(device: &'static Device, memories: Out<List<Box<Memory>>>) {
+        memories.lend(if device.is_local() { device.client.memories() } else { &[] });
     }
 
-    fn Device_DefaultMemory(device: Device, memory: Out<Memory>) {
-        memory.set(device);
+    fn Device_DefaultMemory(device: &'static Device, memory: Out<&'static Memory>) {
+        memory.set(device.default_memory()?);
     }
 
     fn Device_GetAttributes(
-        _device: Device,
-        attributes: Out<List<NamedIntegers>>,
+        _device: &'static Device,
+        attributes: Out<List<NamedValue>>,
         owner: Out<*mut c_void>,
         deleter: Out<extern "C" fn(*mut c_void)>,
     ) {
@@ -55,7 +80,7 @@ functions! {
     }
 
     fn Device_MemoryStats(
-        device: Device,
+        device: &'static Device,
         bytes_in_use: Out<u64>,
         peak_bytes_in_use: Out<Figure>,
         allocations: Out<Figure>,
@@ -65,7 +90,7 @@ functions! {
         pool_bytes: Out<Figure>;
         unreported
     ) {
-        let stats = device.runtime.memory_stats();
+        let stats = device.local_client()?.runtime.memory_stats();
         let figure = |value| Figure { value, is_set: true };
         bytes_in_use.set(stats.bytes_in_use);
         peak_bytes_in_use.set(figure(stats.peak_bytes_in_use));
@@ -77,52 +102,28 @@ functions! {
         unreported.fill(MaybeUninit::new(0));
     }
 
-    fn DeviceDescription_Id(_description: Description, id: Out<c_int>) {
-        id.set(0);
+    fn DeviceDescription_Id(device: &'static Device, id: Out<c_int>) {
+        id.set(device.id as c_int);
     }
 
-    fn DeviceDescription_ProcessIndex(_description: Description, index: Out<c_int>) {
-        index.set(0);
+    fn DeviceDescription_ProcessIndex(device: &'static Device, index: Out<c_int>) {
+        index.set(device.id as c_int);
     }
 
-    fn DeviceDescription_Attributes(_description: Description, count: Out<usize>, attributes: Out<*const c_void>) {
+    fn DeviceDescription_Attributes(_device: &'static Device, count: Out<usize>, attributes: Out<*const c_void>) {
         count.set(0);
         attributes.set(std::ptr::null());
     }
 
-    fn DeviceDescription_Kind(description: Description, kind: Out<List<u8>>) {
-        kind.lend(&description.runtime.info().name);
+    fn DeviceDescription_Kind(device: &'static Device, kind: Out<List<u8>>) {
+        kind.lend(&device.client.cluster.members[device.id].name);
     }
 
-    fn DeviceDescription_DebugString(_description: Description, text: Out<List<u8>>) {
-        text.lend("metalx:0");
+    fn DeviceDescription_DebugString(device: &'static Device, text: Out<List<u8>>) {
+        text.lend(&device.short_name);
     }
 
-    fn DeviceDescription_ToString(description: Description, text: Out<List<u8>>) {
-        text.lend(&description.description);
-    }
-
-    fn Memory_Id(_memory: Memory, id: Out<c_int>) {
-        id.set(0);
-    }
-
-    fn Memory_Kind(_memory: Memory, kind: Out<List<u8>>) {
-        kind.lend(MEMORY_KIND);
-    }
-
-    fn Memory_Kind_Id(_memory: Memory, id: Out<c_int>) {
-        id.set(0);
-    }
-
-    fn Memory_DebugString(_memory: Memory, text: Out<List<u8>>) {
-        text.lend("metalx:0:device");
-    }
-
-    fn Memory_ToString(_memory: Memory, text: Out<List<u8>>) {
-        text.lend("MetalxMemory(id=0)");
-    }
-
-    fn Memory_AddressableByDevices(memory: Memory, devices: Out<List<Device>>) {
-        devices.lend(memory.as_list());
+    fn DeviceDescription_ToString(device: &'static Device, text: Out<List<u8>>) {
+        text.lend(&device.long_name);
     }
 }

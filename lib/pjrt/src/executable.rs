@@ -8,11 +8,16 @@ use metalx_program::{Allocation, Program, TensorType};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::abi::named::NamedValue;
 use crate::abi::values::BufferType;
 use crate::abi::{List, Out, OwnedBytes};
 use crate::client::Client;
-use crate::device::MEMORY_KIND;
+use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::memory::Kind;
+use crate::options::Assignment;
+use crate::placement::Placement;
+use crate::{inspect, saved};
 
 pub struct Executable {
     pub client: &'static Client,
@@ -27,14 +32,36 @@ pub struct Facts {
     pub result_types: Vec<Arc<TensorType>>,
     /// The positions of the arguments that the program may overwrite.
     pub donated: Vec<usize>,
-    fingerprint: String,
+    pub placement: Placement,
+    pub fingerprint: String,
+    assignment: Assignment,
+    /// The replica and the partition that this process runs, if it runs any.
+    own_part: Option<[c_int; 2]>,
+    costs: [NamedValue; 1],
     scratch_bytes: u64,
     result_elements: Vec<BufferType>,
     result_ranks: Vec<usize>,
     /// The shapes of all results, end to end.
     result_sizes: Vec<u64>,
-    /// The memory's kind and its length, once for each argument or each result, whichever are more.
-    memory_kinds: (Vec<&'static u8>, Vec<usize>),
+    argument_memories: MemoryNames,
+    result_memories: MemoryNames,
+}
+
+/// The names of some kinds of memory, as the two arrays that the API wants.
+struct MemoryNames {
+    starts: Vec<&'static u8>,
+    lengths: Vec<usize>,
+}
+
+impl MemoryNames {
+    fn of(kinds: &[Kind]) -> MemoryNames {
+        let (starts, lengths) = kinds.iter().map(|kind| (&kind.name().as_bytes()[0], kind.name().len())).unzip();
+        MemoryNames { starts, lengths }
+    }
+
+    fn lend(&self) -> MemoryKinds {
+        MemoryKinds { count: self.starts.len(), names: self.starts.as_ptr(), lengths: self.lengths.as_ptr() }
+    }
 }
 
 /// `PJRT_Executable_OutputMemoryKinds_Args` and its twin for parameters, after the executable.
@@ -47,12 +74,17 @@ struct MemoryKinds {
 
 impl Executable {
     /// Loads `program`, which was made from the bytes `origin`.
-    pub fn load(client: &'static Client, program: Program, origin: &[u8]) -> Result<Executable> {
+    pub fn load(
+        client: &'static Client,
+        program: Program,
+        assignment: Assignment,
+        placement: Placement,
+        origin: &[u8],
+    ) -> Result<Executable> {
         let program = Arc::new(program);
         let loaded = client.runtime.load(program.clone())?;
         let types = || program.results.iter().map(|result| &result.ty);
-        let most = program.arguments.len().max(program.results.len());
-        let facts = Facts {
+        let facts = Arc::new(Facts {
             result_types: types().cloned().map(Arc::new).collect(),
             donated: (0..program.arguments.len()).filter(|&position| program.arguments[position].donated).collect(),
             fingerprint: format!("{:032x}", xxh3_128(origin)),
@@ -60,24 +92,27 @@ impl Executable {
             result_elements: types().map(|ty| BufferType::of(ty.element)).collect(),
             result_ranks: types().map(|ty| ty.shape.len()).collect(),
             result_sizes: types().flat_map(|ty| &ty.shape).copied().collect(),
-            memory_kinds: (vec![&MEMORY_KIND.as_bytes()[0]; most], vec![MEMORY_KIND.len(); most]),
+            argument_memories: MemoryNames::of(&placement.arguments),
+            result_memories: MemoryNames::of(&placement.results),
+            own_part: assignment.own_partition(&client.cluster).map(|partition| [0, partition as c_int]),
+            costs: [NamedValue::float("bytes accessed", inspect::bytes_accessed(&program, &program.steps) as f32)],
+            assignment,
+            placement,
             program,
-        };
-        Ok(Executable { client, facts: Arc::new(facts), loaded: Mutex::new(Some(Arc::new(loaded))) })
+        });
+        inspect::remember(&facts);
+        Ok(Executable { client, facts, loaded: Mutex::new(Some(Arc::new(loaded))) })
+    }
+
+    /// This process's device if it takes part, and otherwise none.
+    pub fn local_devices(&self) -> &'static [Box<Device>] {
+        if self.facts.own_part.is_some() { self.client.local_devices() } else { &[] }
     }
 
     pub fn loaded(&self) -> Result<Arc<metalx_runtime::Executable>> {
         self.loaded.lock().clone().ok_or_else(|| Error::invalid("the executable has been deleted"))
     }
-
-    fn memory_kinds(&self, count: usize) -> MemoryKinds {
-        let (names, lengths) = &self.facts.memory_kinds;
-        MemoryKinds { count, names: names.as_ptr(), lengths: lengths.as_ptr() }
-    }
 }
-
-/// A `DeviceAssignmentProto` of one replica of one computation, on device 0.
-const ONE_DEVICE: [u8; 9] = [0x08, 1, 0x10, 1, 0x1a, 3, 0x0a, 1, 0];
 
 functions! {
     fn LoadedExecutable_Destroy(executable: Option<Box<Executable>>) {
@@ -96,17 +131,16 @@ functions! {
         executable.give(Executable { client: loaded.client, facts: loaded.facts.clone(), loaded: Mutex::new(None) });
     }
 
-    fn LoadedExecutable_AddressableDevices(executable: &'static Executable, devices: Out<List<&'static Client>>) {
-        devices.lend(executable.client.as_list());
+    fn LoadedExecutable_AddressableDevices(executable: &'static Executable, devices: Out<List<Box<Device>>>) {
+        devices.lend(executable.local_devices());
     }
 
-    fn LoadedExecutable_AddressableDeviceLogicalIds(_executable: &'static Executable, ids: Out<List<[c_int; 2]>>) {
-        static REPLICA_AND_PARTITION: [[c_int; 2]; 1] = [[0, 0]];
-        ids.lend(&REPLICA_AND_PARTITION);
+    fn LoadedExecutable_AddressableDeviceLogicalIds(executable: &'static Executable, ids: Out<List<[c_int; 2]>>) {
+        ids.lend(executable.facts.own_part.as_slice());
     }
 
-    fn LoadedExecutable_GetDeviceAssignment(_executable: &'static Executable, assignment: Out<OwnedBytes>) {
-        assignment.set(ONE_DEVICE.to_vec().into());
+    fn LoadedExecutable_GetDeviceAssignment(executable: &'static Executable, assignment: Out<OwnedBytes>) {
+        assignment.set(executable.facts.assignment.to_proto().into());
     }
 
     fn LoadedExecutable_Fingerprint(executable: &'static Executable, fingerprint: Out<List<u8>>) {
@@ -129,8 +163,8 @@ functions! {
         count.set(1);
     }
 
-    fn Executable_NumPartitions(_executable: &'static Executable, count: Out<usize>) {
-        count.set(1);
+    fn Executable_NumPartitions(executable: &'static Executable, count: Out<usize>) {
+        count.set(executable.facts.assignment.devices.len());
     }
 
     fn Executable_NumOutputs(executable: &'static Executable, count: Out<usize>) {
@@ -153,15 +187,20 @@ functions! {
     }
 
     fn Executable_OutputMemoryKinds(executable: &'static Executable, kinds: Out<MemoryKinds>) {
-        kinds.set(executable.memory_kinds(executable.facts.program.results.len()));
+        kinds.set(executable.facts.result_memories.lend());
     }
 
     fn Executable_ParameterMemoryKinds(executable: &'static Executable, kinds: Out<MemoryKinds>) {
-        kinds.set(executable.memory_kinds(executable.facts.program.arguments.len()));
+        kinds.set(executable.facts.argument_memories.lend());
     }
 
     fn Executable_SizeOfGeneratedCodeInBytes(executable: &'static Executable, bytes: Out<u64>) {
         bytes.set(executable.facts.program.source.len() as u64);
+    }
+
+    fn Executable_GetCostAnalysis(executable: &'static Executable, count: Out<usize>, costs: Out<*const NamedValue>) {
+        count.set(executable.facts.costs.len());
+        costs.set(executable.facts.costs.as_ptr());
     }
 
     fn Executable_GetCompiledMemoryStats(
@@ -186,6 +225,7 @@ functions! {
     }
 
     fn Executable_Serialize(executable: &'static Executable, bytes: Out<OwnedBytes>) {
-        bytes.set(executable.facts.program.to_bytes().into());
+        let Facts { program, assignment, placement, .. } = &*executable.facts;
+        bytes.set(saved::write(program, assignment, placement).into());
     }
 }

@@ -8,7 +8,6 @@ use metalx_runtime::{Output, RunOptions};
 
 use crate::abi::{self, Header, List, Out};
 use crate::buffer::Buffer;
-use crate::client::require_one_device;
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
 use crate::executable::Executable;
@@ -67,7 +66,14 @@ functions! {
         result_lists: *const *mut Out<Box<Buffer>>,
         done: Option<&'static mut Out<Box<Event>>>,
     ) {
-        require_one_device(*devices as i64, 1)?;
+        let own_devices = executable.local_devices().len();
+        if *devices != own_devices {
+            let message = format!("the program runs on {own_devices} of this process's devices, not on {devices}");
+            return Err(Error::invalid(message));
+        }
+        if own_devices == 0 {
+            return Ok(());
+        }
         let (client, types) = (executable.client, &executable.facts.result_types);
         // SAFETY: there is a list for the one device, unless it would be empty.
         let arguments = if *argument_count == 0 { &[] } else { unsafe { abi::slice(**argument_lists, *argument_count) } };
@@ -76,18 +82,21 @@ functions! {
             // SAFETY: as above, and it has room for every result.
             count => unsafe { std::slice::from_raw_parts_mut(**result_lists, count) },
         };
-        let results = results.iter_mut().zip(types);
+        let memories = executable.facts.placement.results.iter().map(|&kind| client.memory(kind));
+        let results = results.iter_mut().zip(memories.zip(types));
 
         let event = match run(executable, arguments, options.map_or(&[], |options| options.not_donated.get())) {
             Ok(output) => {
-                for ((result, ty), data) in results.zip(output.results) {
-                    result.give(Buffer::new(client, ty.clone(), Ok(data)));
+                for ((result, (memory, ty)), data) in results.zip(output.results) {
+                    result.give(Buffer::new(memory, ty.clone(), Ok(data)));
                 }
                 Event::Queued(client, output.done)
             }
             // Python is about to raise what interrupted the run, and an error from here would come before it.
             Err(error) if error.code == Code::Cancelled => {
-                results.for_each(|(result, ty)| result.give(Buffer::new(client, ty.clone(), Err(error.clone()))));
+                for (result, (memory, ty)) in results {
+                    result.give(Buffer::new(memory, ty.clone(), Err(error.clone())));
+                }
                 Event::Known(Err(error))
             }
             Err(error) => return Err(error),

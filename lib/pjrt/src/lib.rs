@@ -1,6 +1,6 @@
 //! The PJRT plugin: the compiler and the runtime behind the C API that JAX, EXLA, GoMLX and ZML load.
 //!
-//! A client has one device with one memory. [`abi`] holds the API's data layouts and its table of functions, and the
+//! A client drives one device, and knows those of the other processes of its job. [`abi`] holds the API's data layouts and its table of functions, and the
 //! other modules each implement the functions of one kind of object. The library needs no Python; when the Python
 //! package attaches itself ([`python`]), programs can also call back into it and be interrupted.
 
@@ -8,14 +8,19 @@
 mod abi;
 mod buffer;
 mod client;
+mod cluster;
 mod compile;
 mod device;
 mod error;
 mod event;
 mod executable;
 mod execute;
+mod inspect;
+mod memory;
 mod options;
+mod placement;
 mod python;
+mod saved;
 mod strides;
 mod waiter;
 
@@ -31,12 +36,14 @@ pub extern "C" fn GetPjrtApi() -> *const c_void {
         Api::new(&[
             buffer::FUNCTIONS,
             client::FUNCTIONS,
+            cluster::FUNCTIONS,
             compile::FUNCTIONS,
             device::FUNCTIONS,
             error::FUNCTIONS,
             event::FUNCTIONS,
             executable::FUNCTIONS,
             execute::FUNCTIONS,
+            memory::FUNCTIONS,
         ])
     });
     std::ptr::from_ref::<Api>(&API).cast()

@@ -1,10 +1,11 @@
-//! Callbacks into Python, and Ctrl-C.
+//! Callbacks into Python, collectives, and Ctrl-C.
 //!
 //! The interpreter's functions are looked up when the Python package attaches itself, so the same library loads in a
 //! process without Python. All of them are in the stable ABI of Python 3.12.
 
 use std::ffi::{c_char, c_int, c_ulong, c_void};
-use std::ptr::{NonNull, null_mut};
+use std::mem::MaybeUninit;
+use std::ptr::{NonNull, null, null_mut};
 use std::sync::OnceLock;
 
 use libloading::os::unix::Library;
@@ -15,8 +16,19 @@ use crate::abi;
 /// A `PyObject*`.
 type Object = *mut c_void;
 
-/// The target of the custom calls that the package emits.
-const TARGET: &str = "metalx.host.python";
+/// A `Py_buffer`: the bytes of an object, on loan.
+#[repr(C)]
+struct View {
+    start: *const u8,
+    owner: Object,
+    length: isize,
+    layout: [usize; 7],
+}
+
+/// The target of the custom calls to a user's function.
+const CALLBACK: &str = "metalx.host.python";
+/// The target of the custom calls that the package hands to the collectives of JAX's CPU back end.
+const COLLECTIVE: &str = "metalx.host.collective";
 
 macro_rules! interpreter {
     ($($name:ident: fn $parameters:tt $(-> $result:ty)?,)*) => {
@@ -50,8 +62,9 @@ interpreter! {
     PyTuple_Size: fn(Object) -> isize,
     PyTuple_GetItem: fn(Object, isize) -> Object,
     PyBytes_FromStringAndSize: fn(*const c_char, isize) -> Object,
-    PyBytes_AsString: fn(Object) -> *const c_char,
-    PyBytes_Size: fn(Object) -> isize,
+    PyBytes_AsString: fn(Object) -> *mut c_char,
+    PyObject_GetBuffer: fn(Object, *mut View, c_int) -> c_int,
+    PyBuffer_Release: fn(*mut View),
     PyObject_CallObject: fn(Object, Object) -> Object,
 }
 
@@ -81,7 +94,9 @@ pub fn attached() -> Option<&'static Python> {
 
 /// Lets programs call into the Python that runs this process, and returns whether that worked.
 ///
-/// `handler(config, *operands)` returns `(error, *results)`. All are `bytes`, and `error` is empty on success.
+/// `handler(target, config, *operands)` returns `(error, *results)`. The arguments are `bytes`, what it returns are
+/// contiguous buffers, and `error` is empty on success. A collective has one operand and one result, which hold the
+/// call's own end to end.
 ///
 /// # Safety
 /// `handler` is such a Python function, and the caller holds the interpreter's lock.
@@ -105,17 +120,25 @@ impl Python {
 
     /// Answers a program's call to the host.
     pub fn call(&self, call: &Call, operands: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Failure> {
-        if call.target != TARGET {
-            return Err(Failure::Message("the PJRT plugin has no handler for this call to the host".into()));
+        let operands: Vec<&[u8]> = operands.iter().map(Vec::as_slice).collect();
+        let names = [[call.target.as_bytes()], [call.config.as_bytes()]];
+        // Each argument is given as the pieces to join, so that a bucket of sums is copied only once.
+        let mut arguments: Vec<&[&[u8]]> = names.iter().map(|name| &name[..]).collect();
+        match call.target.as_str() {
+            CALLBACK => arguments.extend(operands.chunks(1)),
+            COLLECTIVE => arguments.push(&operands),
+            _ => return Err(Failure::Message("the PJRT plugin has no handler for this call to the host".into())),
         }
-        let arguments: Vec<_> =
-            [call.config.as_bytes()].into_iter().chain(operands.iter().map(Vec::as_slice)).collect();
+        let read = |reply: &[&[u8]]| match *reply {
+            [error, ..] if !error.is_empty() => Err(Failure::Message(String::from_utf8_lossy(error).into_owned())),
+            [_, mut joined] if call.target == COLLECTIVE => {
+                let lengths = call.results.iter().map(|result| result.ty.bytes() as usize);
+                Ok(lengths.map_while(|length| joined.split_off(..length)).map(<[u8]>::to_vec).collect())
+            }
+            _ => Ok(reply.iter().skip(1).map(|result| result.to_vec()).collect()),
+        };
         // SAFETY: the lock is held.
-        let mut reply = self.locked(|| unsafe { self.call_handler(&arguments) })?.into_iter();
-        if let Some(error) = reply.next().filter(|error| !error.is_empty()) {
-            return Err(Failure::Message(String::from_utf8_lossy(&error).into_owned()));
-        }
-        Ok(reply.collect())
+        self.locked(|| unsafe { self.call_handler(&arguments, read) })?
     }
 
     fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -128,31 +151,62 @@ impl Python {
         }
     }
 
+    /// Calls the handler, and shows `read` the buffers that it returns.
+    ///
     /// # Safety
     /// The lock is held.
-    unsafe fn call_handler(&self, arguments: &[&[u8]]) -> Result<Vec<Vec<u8>>, Failure> {
+    unsafe fn call_handler<T>(&self, arguments: &[&[&[u8]]], read: impl FnOnce(&[&[u8]]) -> T) -> Result<T, Failure> {
+        /// `PyBUF_SIMPLE`: contiguous bytes, with no shape.
+        const PLAIN_BYTES: c_int = 0;
         let api = &self.api;
-        // SAFETY: each object is checked for null and released once. The handler returns a tuple of bytes.
+        // SAFETY: each object is checked for null and released once, as is each view. The handler returns a tuple.
         unsafe {
             let tuple = (api.PyTuple_New)(arguments.len() as isize);
             let filled = !tuple.is_null()
-                && arguments.iter().zip(0..).all(|(data, position)| {
-                    let bytes = (api.PyBytes_FromStringAndSize)(data.as_ptr().cast(), data.len() as isize);
+                && arguments.iter().zip(0..).all(|(pieces, position)| {
+                    let bytes = self.join(pieces);
                     !bytes.is_null() && (api.PyTuple_SetItem)(tuple, position, bytes) == 0
                 });
             let reply = if filled { (api.PyObject_CallObject)(self.handler.as_ptr(), tuple) } else { null_mut() };
             (api.Py_DecRef)(tuple);
-            if reply.is_null() {
-                let postponed = self.postpone_exception();
-                return Err(if postponed { Failure::Interrupted } else { Failure::Message("Python gave up".into()) });
-            }
-            let items = (0..(api.PyTuple_Size)(reply)).map(|position| {
-                let bytes = (api.PyTuple_GetItem)(reply, position);
-                abi::slice((api.PyBytes_AsString)(bytes).cast::<u8>(), (api.PyBytes_Size)(bytes) as usize).to_vec()
-            });
-            let items = items.collect();
+            let count = if reply.is_null() { 0 } else { (api.PyTuple_Size)(reply) };
+            let borrow = |position| {
+                let mut view = MaybeUninit::uninit();
+                let status =
+                    (api.PyObject_GetBuffer)((api.PyTuple_GetItem)(reply, position), view.as_mut_ptr(), PLAIN_BYTES);
+                (status == 0).then(|| view.assume_init())
+            };
+            let mut views: Vec<View> = (0..count).map_while(borrow).collect();
+            let outcome = if !reply.is_null() && views.len() as isize == count {
+                Ok(read(&views.iter().map(|view| abi::slice(view.start, view.length as usize)).collect::<Vec<_>>()))
+            } else if self.postpone_exception() {
+                Err(Failure::Interrupted)
+            } else {
+                Err(Failure::Message("Python gave up".into()))
+            };
+            views.iter_mut().for_each(|view| (api.PyBuffer_Release)(view));
             (api.Py_DecRef)(reply);
-            Ok(items)
+            outcome
+        }
+    }
+
+    /// A new `bytes` that holds `pieces` end to end, or null with an exception set.
+    ///
+    /// # Safety
+    /// The lock is held.
+    unsafe fn join(&self, pieces: &[&[u8]]) -> Object {
+        let length: usize = pieces.iter().map(|piece| piece.len()).sum();
+        // SAFETY: an object that is made from null has `length` bytes, which its maker may fill.
+        unsafe {
+            let bytes = (self.api.PyBytes_FromStringAndSize)(null(), length as isize);
+            if !bytes.is_null() {
+                let mut next = (self.api.PyBytes_AsString)(bytes).cast::<u8>();
+                for piece in pieces {
+                    next.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+                    next = next.add(piece.len());
+                }
+            }
+            bytes
         }
     }
 

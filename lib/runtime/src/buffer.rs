@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use metalx_program::{Element, TensorType};
@@ -60,6 +61,14 @@ impl Buffer {
     /// A number that two live buffers share only if they share their memory.
     pub fn memory_id(&self) -> usize {
         Arc::as_ptr(&self.block.memory).addr()
+    }
+
+    /// Where the host can read its value without a copy, on a device that shares the host's memory.
+    ///
+    /// The bytes are valid from when [`Buffer::wait`] returns until the last handle is dropped or given to a program.
+    /// They must not be written.
+    pub fn host_address(&self) -> Option<NonNull<u8>> {
+        self.block.memory.host_address()
     }
 
     /// The point at which its value is complete.

@@ -1,6 +1,7 @@
 //! What the runtime asks of a device.
 
 use std::any::Any;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -69,6 +70,10 @@ pub trait Memory: Any + Send + Sync {
     fn write(&self, offset: u64, data: &[u8]) -> Result<()>;
     /// Copies to the host.
     fn read(&self, offset: u64, data: &mut [u8]) -> Result<()>;
+    /// Where the host sees the buffer, if it shares the device's memory.
+    fn host_address(&self) -> Option<NonNull<u8>> {
+        None
+    }
 }
 
 /// The end of a batch.

@@ -5,6 +5,7 @@
 //! output is an [`Out`], and an object that changes hands is an `Option<Box<_>>`. That the caller's struct meets these
 //! types is the API's contract, and is assumed in one place, [`enter`].
 
+pub mod named;
 pub mod table;
 pub mod values;
 
@@ -56,11 +57,18 @@ impl<T> Out<List<T>> {
     }
 }
 
-/// A pointer followed by a count. Only those that the caller made are ever read.
+/// A pointer followed by a count. Only those that the caller made, and static ones, are ever read.
 #[repr(C)]
 pub struct List<T> {
     start: *const T,
     length: usize,
+}
+
+impl List<u8> {
+    /// Text to show to the caller, who must be done with it before it goes away.
+    pub const fn of(text: &str) -> List<u8> {
+        List { start: text.as_ptr(), length: text.len() }
+    }
 }
 
 impl<T> List<T> {

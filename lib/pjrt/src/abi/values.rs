@@ -1,4 +1,4 @@
-//! Element types, layouts and named values.
+//! Element types and layouts.
 
 use std::ffi::c_int;
 
@@ -89,31 +89,6 @@ impl Layout {
                 Err(Error::new(Code::Unimplemented, format!("metalx keeps every buffer row-major, this {ty} too")))
             }
             _ => Ok(()),
-        }
-    }
-}
-
-/// `PJRT_NamedValue`, holding a list of integers.
-#[repr(C)]
-pub struct NamedIntegers {
-    header: Header,
-    name: &'static u8,
-    name_size: usize,
-    kind: c_int,
-    values: &'static i64,
-    count: usize,
-}
-
-impl NamedIntegers {
-    pub const fn new(name: &'static str, values: &'static [i64]) -> NamedIntegers {
-        const INT64_LIST: c_int = 2;
-        NamedIntegers {
-            header: Header::of::<NamedIntegers>(),
-            name: &name.as_bytes()[0],
-            name_size: name.len(),
-            kind: INT64_LIST,
-            values: &values[0],
-            count: values.len(),
         }
     }
 }

@@ -104,6 +104,10 @@ impl Memory for HostMemory {
         self.copy_out(offset, data);
         Ok(())
     }
+
+    fn host_address(&self) -> Option<NonNull<u8>> {
+        NonNull::new(self.range(0, 0))
+    }
 }
 
 impl Drop for HostMemory {

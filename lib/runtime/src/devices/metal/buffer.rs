@@ -1,5 +1,6 @@
 //! Buffers that the host and the GPU share.
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use objc2::runtime::ProtocolObject;
@@ -68,5 +69,9 @@ impl Memory for SharedBuffer {
         // SAFETY: the range lies within the contents, which live as long as the buffer and have no references.
         unsafe { self.range(offset, data.len()).copy_to_nonoverlapping(data.as_mut_ptr(), data.len()) };
         Ok(())
+    }
+
+    fn host_address(&self) -> Option<NonNull<u8>> {
+        NonNull::new(self.contents)
     }
 }

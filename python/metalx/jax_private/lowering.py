@@ -1,18 +1,17 @@
-"""Every private name of JAX's that metalx uses. The tests run this module against each supported release."""
+"""Lowering rules and their building blocks."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
-from jax._src import callback, checkify, compilation_cache, core, debugging, dtypes, xla_bridge
-from jax._src.interpreters import mlir
-from jax._src.lax import linalg
+import jax.numpy as jnp
+from jax import lax
+from jax._src import callback, checkify, core, debugging, dtypes
+from jax._src.interpreters import ad, mlir
+from jax._src.lax import linalg, parallel
 from jax.extend.core import Primitive
 from jax.interpreters import mlir as public_mlir
 
-PLATFORM = "metalx"
-# Above every back end that JAX ships.
-PRIORITY = 500
+from metalx.jax_private.platform import PLATFORM
 
 type Context = mlir.LoweringRuleContext
 type Rule = Callable[..., Any]
@@ -25,35 +24,23 @@ eval_context = core.eval_context
 canonicalize_dtype = dtypes.canonicalize_dtype
 
 
-class NamedGpu:
-    """A client whose platform is "gpu", and whose every other attribute is that of `client`."""
-
-    platform = "gpu"
-
-    def __init__(self, client: Any) -> None:
-        self.client = client
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.client, name)
-
-
-def register_plugin(library: Path) -> None:
-    """Loads the plugin, and adds it to the platforms that have donation and a compilation cache."""
-    xla_bridge.register_plugin(PLATFORM, priority=PRIORITY, library_path=str(library))
-    mlir._platforms_with_donation.append(PLATFORM)
-
-    is_cache_used = compilation_cache.is_cache_used
-
-    def is_cache_used_with_metalx(backend: Any) -> bool:
-        # Before JAX 0.12.2, the list of platforms is local to this function.
-        return is_cache_used(NamedGpu(backend) if backend.platform == PLATFORM else backend)
-
-    compilation_cache.is_cache_used = is_cache_used_with_metalx
-
-
 def register_lowering(primitive: Primitive, rule: Rule) -> None:
     """Sets how `primitive` is lowered for metalx."""
     mlir.register_lowering(primitive, rule, platform=PLATFORM)
+
+
+def register_broadcasts() -> None:
+    """Enables `pbroadcast`, which JAX lowers only for its own GPUs."""
+    register_lowering(parallel.pbroadcast_p, parallel._pbroadcast_lowering)
+
+    def transpose(cotangent: Any, _: Any, source: int, axis_name: Any) -> list[Any]:
+        return [jnp.where(lax.axis_index(axis_name) == source, lax.psum(cotangent, axis_name), 0)]
+
+    # JAX's own rule is the same sum, but raises for anything other than a scalar.
+    ad.deflinear2(parallel.pbroadcast_p, transpose)
+    # Since JAX 0.12, the source may be computed.
+    if hasattr(parallel, "pbroadcast_dynamic_p"):
+        register_lowering(parallel.pbroadcast_dynamic_p, parallel._pbroadcast_dynamic_fallback_lowering)
 
 
 def route_callbacks(emit: Rule) -> None:
