@@ -1,5 +1,6 @@
 include "MetalxBase.td"
 include "MetalxAnnotations.td"
+include "MetalxTarget.td"
 include "MetalxLoops.td"
 include "MetalxControl.td"
 include "MetalxHost.td"

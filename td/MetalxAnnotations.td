@@ -5,7 +5,6 @@
 include "MetalxBase.td"
 
 // On the module.
-def Target : Annotation<"metalx.target", StrAttr, "The GPU that the module is compiled for">;
 def Tiles : Annotation<"metalx.tiles", StrAttr, "The tiles that the user wants for products, such as `64x64x16,2x2`">;
 
 // On the function, from the loops stage on.

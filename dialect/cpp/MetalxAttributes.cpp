@@ -1,5 +1,6 @@
 // The invariants of attributes: those of the metalx dialect, and those that it puts on other dialects' ops.
 #include "Metalx.h"
+#include "mlir/CAPI/IR.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace metalx {
@@ -80,3 +81,20 @@ LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, i
 }
 
 } // namespace metalx
+
+extern "C" MlirAttribute metalxTargetGet(MlirAttribute profile, MlirAttribute figures) {
+  mlir::MLIRContext *context = unwrap(profile).getContext();
+  if (!context->getLoadedDialect<metalx::MetalxDialect>())
+    return {nullptr};
+  return wrap(metalx::TargetAttr::get(context, llvm::cast<mlir::StringAttr>(unwrap(profile)),
+                                      llvm::cast<mlir::DictionaryAttr>(unwrap(figures))));
+}
+
+extern "C" bool metalxTargetParts(MlirAttribute attribute, MlirAttribute *profile, MlirAttribute *figures) {
+  auto target = llvm::dyn_cast<metalx::TargetAttr>(unwrap(attribute));
+  if (!target)
+    return false;
+  *profile = wrap(mlir::Attribute(target.getProfile()));
+  *figures = wrap(mlir::Attribute(target.getFigures()));
+  return true;
+}

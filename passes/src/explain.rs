@@ -7,7 +7,7 @@ use metalx_dialect::{Block, Op, Result, Space, Value};
 use metalx_program::{Allocation, Program, Step};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{expected_trips, is_control, is_loop_op, main_block, origin, suspends};
+use crate::analysis::{expected_trips, is_control, main_block, origin, suspends};
 use crate::target::Target;
 
 /// What the passes decided, read from a module after the plan stage, while their reasons are still on it.
@@ -15,6 +15,7 @@ use crate::target::Target;
 pub struct Explanation {
     /// Each with its indentation.
     lines: Vec<(usize, Line)>,
+    /// The kernels that have a heading so far.
     kernels: usize,
     /// The parts of the scratch buffer.
     scratch: Vec<String>,
@@ -34,11 +35,11 @@ impl Explanation {
         this.say(0, format!("target: {target}"));
         let mut users: FxHashMap<Value, Vec<usize>> = FxHashMap::default();
         this.host_block(&target, block, 0, &mut users);
-        for view in block.ops().into_iter().filter(|op| op.is("metalx.view")) {
-            let mut kernels = users.remove(&view.result(0)).unwrap_or_default();
+        for view in block.ops().into_iter().filter_map(ops::View::cast) {
+            let mut kernels = users.remove(&view.result()).unwrap_or_default();
             kernels.dedup();
             let kernels: Vec<String> = kernels.iter().map(|kernel| format!("k{kernel}")).collect();
-            let (offset, size) = (view.int("offset"), bytes(view.result(0).ty().bytes() as u64));
+            let (offset, size) = (view.offset(), bytes(view.result().ty().bytes() as u64));
             this.scratch.push(format!("at {offset}: {size}, used by {}", kernels.join(" ")));
         }
         Ok(this)
@@ -51,7 +52,7 @@ impl Explanation {
     fn host_block(&mut self, target: &Target, block: Block, depth: usize, users: &mut FxHashMap<Value, Vec<usize>>) {
         for op in block.ops() {
             if let Some(team) = Team::cast(op) {
-                if !op.flag("beside") {
+                if !team.beside() {
                     self.lines.push((depth, Line::Kernel(self.kernels)));
                     self.kernels += 1;
                 }
@@ -62,8 +63,8 @@ impl Explanation {
             } else if matches!(op.name(), scf::For::NAME | scf::While::NAME | scf::If::NAME) {
                 self.say(depth, format!("{}, run by the host{}", control(op), because(op)));
                 op.blocks().into_iter().for_each(|inner| self.host_block(target, inner, depth + 1, users));
-            } else if op.is("metalx.host_call") {
-                self.say(depth, format!("a call to the host's {:?}{}", op.string("target"), place(op)));
+            } else if let Some(call) = ops::HostCall::cast(op) {
+                self.say(depth, format!("a call to the host's {:?}{}", call.target(), source_line(op)));
             }
         }
     }
@@ -76,7 +77,7 @@ impl Explanation {
         };
         let suspends = if suspends(target, team) { ", suspending its loops to stay within the watchdog" } else { "" };
         self.say(depth, format!("{who}{suspends}"));
-        if let Some(reason) = team.attr("apart").and_then(|reason| reason.as_str()) {
+        if let Some(reason) = team.apart() {
             self.say(depth + 1, format!("starts a kernel because {reason}"));
         }
         self.team_block(team.body(), depth + 1);
@@ -88,19 +89,8 @@ impl Explanation {
             if is_control(op) {
                 self.say(depth, control(op));
                 op.blocks().into_iter().for_each(|inner| self.team_block(inner, depth + 1));
-            } else if is_loop_op(op) {
-                let types: Vec<String> = op.result_types().iter().map(ToString::to_string).collect();
-                let over = op.attr("over").map(|_| format!(" over {:?}", op.ints("over"))).unwrap_or_default();
-                let memory = op.result(0).users().find(|user| user.is("metalx.keep")).map(|keep| keep.operand(1));
-                let memory = match memory.map_or(Space::Thread, |memory| memory.ty().space()) {
-                    Space::Thread => "registers",
-                    Space::Threadgroup => "threadgroup memory",
-                    _ => "device memory",
-                };
-                let each = if op.flag("prologue") { "in each threadgroup, " } else { "" };
-                let kind = each.to_owned() + op.name().trim_start_matches("metalx.");
-                let unfused = op.attr("apart").map(|_| format!("; not fused{}", because(op))).unwrap_or_default();
-                self.say(depth, format!("{kind} {}{over} in {memory}{unfused}", types.join(", ")));
+            } else if let Some(op) = ops::LoopOp::cast(op) {
+                self.say(depth, loop_op(op));
             }
         }
     }
@@ -128,28 +118,59 @@ impl Explanation {
             kernel.origin.iter().for_each(|origin| line(1, &format!("from {origin}")));
         }
 
-        let is_result = |allocation: usize| {
-            program.results.iter().any(|result| program.views[result.view].allocation == allocation)
-        };
-        let (mut constants, mut results, mut scratch, mut reused) = (0, 0, 0, 0);
-        for (number, allocation) in program.allocations.iter().enumerate() {
-            match allocation {
-                Allocation::Constant(data) => constants += data.len() as u64,
-                Allocation::Fresh(size) if is_result(number) => results += size,
-                Allocation::Fresh(size) => scratch += size,
-                Allocation::Argument(_) => reused += usize::from(is_result(number)),
-            }
-        }
-        let (constants, results, scratch) = (bytes(constants), bytes(results), bytes(scratch));
-        line(0, &format!("memory: {results} of results, {scratch} of scratch, {constants} of constants"));
-        if reused > 0 {
-            line(1, &format!("{reused} more results lie in donated arguments"));
+        line(0, &memory_totals(program));
+        let in_arguments = (0..program.allocations.len())
+            .filter(|&number| matches!(program.allocations[number], Allocation::Argument(_)) && holds_result(program, number))
+            .count();
+        if in_arguments > 0 {
+            line(1, &format!("{in_arguments} more results lie in donated arguments"));
         }
         self.scratch.iter().for_each(|part| line(1, &format!("scratch {part}")));
         text
     }
 }
 
+fn holds_result(program: &Program, allocation: usize) -> bool {
+    program.results.iter().any(|result| program.views[result.view].allocation == allocation)
+}
+
+/// The line that sums up the memory which a program allocates.
+fn memory_totals(program: &Program) -> String {
+    let (mut constants, mut results, mut scratch) = (0, 0, 0);
+    for (number, allocation) in program.allocations.iter().enumerate() {
+        match allocation {
+            Allocation::Constant(data) => constants += data.len() as u64,
+            Allocation::Fresh(size) if holds_result(program, number) => results += size,
+            Allocation::Fresh(size) => scratch += size,
+            Allocation::Argument(_) => {}
+        }
+    }
+    format!("memory: {} of results, {} of scratch, {} of constants", bytes(results), bytes(scratch), bytes(constants))
+}
+
+/// A loop-level op in a team: its kind, its results, and where those lie.
+fn loop_op(op: ops::LoopOp) -> String {
+    let role = if op.prologue() { "in each threadgroup, " } else { "" };
+    let kind = op.name().rsplit('.').next().unwrap_or_default().to_owned();
+    let types: Vec<String> = op.result_types().iter().map(ToString::to_string).collect();
+    let over = ops::OverOp::cast(*op).map(|op| format!(" over {:?}", op.over())).unwrap_or_default();
+    let unfused = op.apart().map(|reason| format!("; not fused because {reason}")).unwrap_or_default();
+    format!("{role}{kind} {}{over} in {}{unfused}", types.join(", "), storage(op.result(0)))
+}
+
+/// Where the plan stage has put `tensor`. One without memory goes straight from its op to the next.
+fn storage(tensor: Value) -> &'static str {
+    let Some(memory) = tensor.users().find_map(ops::Keep::cast).map(|keep| keep.memory().ty()) else { return "registers" };
+    match memory.space() {
+        Space::Thread if memory.count() == 1 => "registers",
+        // It is in registers only if every index turns out to be a constant, and otherwise on the thread's stack.
+        Space::Thread => "a private array",
+        Space::Threadgroup => "threadgroup memory",
+        _ => "device memory",
+    }
+}
+
+/// Records the threadgroups with which each kernel is dispatched.
 fn find_groups(steps: &[Step], groups: &mut [u32]) {
     for step in steps {
         match step {
@@ -164,19 +185,22 @@ fn find_groups(steps: &[Step], groups: &mut [u32]) {
     }
 }
 
+/// What kind of loop or branch `op` is.
 fn control(op: Op) -> String {
     let what = match op.name() {
         ops::For::NAME | scf::For::NAME => format!("a loop of {} trips", expected_trips(op)),
         ops::While::NAME | scf::While::NAME => "a loop with a test".to_owned(),
         _ => "a branch".to_owned(),
     };
-    what + &place(op)
+    what + &source_line(op)
 }
 
-fn place(op: Op) -> String {
+/// Where `op` is in the source, in parentheses, if that is known.
+fn source_line(op: Op) -> String {
     op.location().line().map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default()
 }
 
+/// The reason that a pass has left on `op`, as a clause.
 fn because(op: Op) -> String {
     let reason = ops::TensorOp::cast(op).map_or_else(|| annotations::APART.get(op), ops::TensorOp::apart);
     reason.map(|reason| format!(" because {reason}")).unwrap_or_default()

@@ -21,7 +21,7 @@ use std::ops::RangeInclusive;
 pub use explain::Explanation;
 use legality::Level;
 use metalx_dialect::ops::annotations;
-use metalx_dialect::{Op, Pass, PassOption, Result};
+use metalx_dialect::{Error, Op, Pass, PassOption, Result};
 pub use msl::export;
 pub use target::{has_target, set_target};
 
@@ -53,7 +53,17 @@ pub static FROM_LINALG: Pass = loops::from_linalg::PASS;
 
 /// The options that every pass and pipeline takes. Each records its value on the module, so it holds for the passes
 /// that follow too.
-pub static OPTIONS: &[&PassOption] = &[&TILES];
+pub static OPTIONS: &[&PassOption] = &[&TARGET, &TILES];
+
+/// The GPU to compile for.
+pub static TARGET: PassOption = PassOption {
+    name: "target",
+    help: "The GPU to compile for, such as m1, m4-max, h100 or m2-pro,cores=16",
+    apply: |module, text| {
+        let target = text.parse().map_err(|cause| Error::at(module, format!("cannot be compiled: {cause}")))?;
+        set_target(module, &target)
+    },
+};
 
 /// The tiles of matrix products, in place of the target's.
 pub static TILES: PassOption = PassOption {

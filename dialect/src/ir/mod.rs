@@ -57,6 +57,7 @@ pub(crate) mod glue;
 mod location;
 mod op;
 pub(crate) mod session;
+mod target;
 mod types;
 mod value;
 

@@ -1,7 +1,8 @@
 //! What the scalar regions of a loop-level op read and cost.
 
 use metalx_dialect::index::{Expr, Var, flatten};
-use metalx_dialect::{Block, Op, Value, ops};
+use metalx_dialect::ops::{self, arith, complex, math, scf};
+use metalx_dialect::{Block, Op, Value};
 
 use crate::target::metal::WIDE;
 use crate::util::pick;
@@ -11,26 +12,17 @@ const UNKNOWN_TRIPS: f64 = 64.0;
 
 /// Whether `op` is one of the ops that give tensors by their indices.
 pub fn is_loop_op(op: Op) -> bool {
-    matches!(
-        op.name(),
-        "metalx.map"
-            | "metalx.reduce"
-            | "metalx.contract"
-            | "metalx.attention"
-            | "metalx.scan"
-            | "metalx.sort"
-            | "metalx.scatter"
-    )
+    ops::LoopOp::is(op)
 }
 
 /// The axis along which the elements of a `map` share their work, if it has one. One thread takes all of that axis.
 pub fn bundled_axis(op: Op) -> Option<usize> {
-    op.attr("bundle").and_then(|axis| axis.as_int()).map(|axis| axis as usize)
+    ops::Map::cast(op)?.bundle()
 }
 
 /// The loop-level op in which `user` is a read, if it is one.
 pub fn reader(user: Op) -> Option<Op> {
-    user.ancestors().find(|&around| is_loop_op(around)).filter(|_| user.is("metalx.read"))
+    user.ancestors().find(|&around| is_loop_op(around)).filter(|_| ops::Read::is(user))
 }
 
 /// One read in a loop-level op.
@@ -75,16 +67,17 @@ impl Body {
         let (domain, blocks) = (op.domain(), op.blocks());
         let point: Vec<Expr> = blocks[0].arguments().into_iter().map(Expr::of).collect();
         let mut body = Body { domain, point, reads: Vec::new(), flops: 0.0, size: 0, guards: Vec::new(), folded: 1.0 };
-        body.flops = if op.is("metalx.contract") { cost("math.fma", op.result(0)) } else { 0.0 };
-        if op.is("metalx.attention") {
-            let count = |axes: &str| pick(&body.domain, &op.axes(axes)).iter().product::<i64>() as f64;
-            (body.flops, body.folded) = (count("channels") + count("columns"), count("channels") * count("columns"));
+        body.flops = if ops::Contract::is(op) { cost(math::Fma::NAME, op.result(0)) } else { 0.0 };
+        if let Some(attention) = ops::Attention::cast(op) {
+            let count = |axes: Vec<usize>| pick(&body.domain, &axes).iter().product::<i64>() as f64;
+            let (channels, columns) = (count(attention.channels()), count(attention.columns()));
+            (body.flops, body.folded) = (channels + columns, channels * columns);
         }
-        for (region, &block) in blocks.iter().enumerate() {
+        for block in blocks {
             // The `init` of a scan has no index along the scanned axis.
             let mut point = body.point.clone();
-            if op.is("metalx.scan") && region == 1 {
-                point.remove(op.int("axis") as usize);
+            if let Some(scan) = ops::Scan::cast(op).filter(|scan| scan.init() == block) {
+                point.remove(scan.axis());
             }
             let arguments = block.arguments();
             let mut index = |value| match arguments.iter().position(|&argument| argument == value) {
@@ -107,8 +100,8 @@ impl Body {
         let mut flops = 0.0;
         for op in block.ops() {
             match op.name() {
-                "arith.constant" | "metalx.yield" | "scf.yield" | "scf.condition" => continue,
-                "metalx.read" => {
+                arith::Constant::NAME | ops::Yield::NAME | scf::Yield::NAME | scf::Condition::NAME => continue,
+                ops::Read::NAME => {
                     self.reads.push(Read {
                         tensor: op.operand(0),
                         index: op.indices_with(index),
@@ -117,18 +110,18 @@ impl Body {
                         trips,
                     });
                 }
-                "metalx.within" => self.guards.extend(op.indices_with(index)),
-                "scf.if" => {
+                ops::Within::NAME => self.guards.extend(op.indices_with(index)),
+                scf::If::NAME => {
                     let branches = op.blocks().into_iter().map(|branch| self.visit(branch, true, trips, index));
                     flops += 1.0 + branches.fold(0.0, f64::max);
                 }
-                "scf.for" | "scf.while" => {
+                scf::For::NAME | scf::While::NAME => {
                     let count = expected_trips(op);
                     for inner in op.blocks() {
                         flops += count * (1.0 + self.visit(inner, guarded, trips * count, index));
                     }
                 }
-                name => flops += cost(name, op.result(0)),
+                name => flops += op.results().into_iter().map(|result| cost(name, result)).sum::<f64>(),
             }
             self.size += 1;
         }
@@ -196,12 +189,12 @@ impl Body {
 /// The trips of a loop: exact if it is counted, else a guess. Any other op runs its blocks once.
 pub fn expected_trips(op: Op) -> f64 {
     match op.name() {
-        "scf.for" => {
+        scf::For::NAME => {
             let (least, most) = (Expr::of(op.operand(1)) - Expr::of(op.operand(0))).range();
             (least.max(0) + most.max(0)) as f64 / 2.0
         }
         ops::For::NAME => ops::For::cast(op).map_or(0, ops::For::trips) as f64,
-        ops::While::NAME | "scf.while" => UNKNOWN_TRIPS,
+        ops::While::NAME | scf::While::NAME => UNKNOWN_TRIPS,
         _ => 1.0,
     }
 }
@@ -209,12 +202,24 @@ pub fn expected_trips(op: Op) -> f64 {
 /// Roughly the instructions that a scalar op takes: the issue slots of an M1, to which other GPUs are close.
 pub fn cost(name: &str, result: Value) -> f64 {
     let plain = match name {
-        "metalx.index" | "arith.index_cast" | "arith.bitcast" | "complex.create" | "complex.re" | "complex.im" => 0.0,
-        "math.fma" | "math.absf" | "math.floor" | "math.ceil" | "math.copysign" | "math.ctpop" | "math.ctlz" => 1.0,
-        "complex.mul" => 6.0,
-        "arith.divf" | "math.sqrt" | "math.rsqrt" | "math.exp" | "math.exp2" => 8.0,
-        _ if name.starts_with("math.") || name.starts_with("arith.div") || name.starts_with("arith.rem") => 20.0,
+        ops::Index::NAME
+        | arith::IndexCast::NAME
+        | arith::Bitcast::NAME
+        | complex::Create::NAME
+        | complex::Re::NAME
+        | complex::Im::NAME => 0.0,
+        math::Fma::NAME
+        | math::AbsF::NAME
+        | math::Floor::NAME
+        | math::Ceil::NAME
+        | math::CopySign::NAME
+        | math::CtPop::NAME
+        | math::CountLeadingZeros::NAME => 1.0,
+        complex::Mul::NAME => 6.0,
+        arith::DivF::NAME | math::Sqrt::NAME | math::Rsqrt::NAME | math::Exp::NAME | math::Exp2::NAME => 8.0,
+        arith::DivSI::NAME | arith::DivUI::NAME | arith::RemSI::NAME | arith::RemUI::NAME | arith::RemF::NAME => 20.0,
+        _ if name.starts_with("math.") => 20.0,
         _ => 1.0,
     };
-    if result.element().part().is_f64() && name != "arith.select" { plain * 50.0 } else { plain }
+    if result.element().part().is_f64() && name != arith::Select::NAME { plain * 50.0 } else { plain }
 }

@@ -1,10 +1,13 @@
 //! The function that is compiled.
 
+use metalx_dialect::ops::{self, func};
 use metalx_dialect::{Block, Error, Op, Result};
 
 /// The function that is compiled.
 pub fn main_function(module: Op) -> Result<Op> {
-    let is_main = |op: &Op| op.is("func.func") && op.string("sym_name") == "main" && !op.blocks().is_empty();
+    let is_main = |&op: &Op| {
+        func::Func::cast(op).is_some_and(|function| function.sym_name() == "main" && function.body().is_some())
+    };
     module.body(0).ops().into_iter().find(is_main).ok_or_else(|| Error::at(module, "has no function named 'main'"))
 }
 
@@ -15,5 +18,5 @@ pub fn main_block(module: Op) -> Result<Block> {
 
 /// The kernels of a module.
 pub fn kernels(module: Op) -> impl Iterator<Item = Op> {
-    module.body(0).ops().into_iter().filter(|op| op.is("metalx.kernel"))
+    module.body(0).ops().into_iter().filter(|&op| ops::Kernel::is(op))
 }

@@ -1,6 +1,7 @@
 //! Which form of kernel an op takes, where more than one stage must agree.
 
 use metalx_dialect::Op;
+use metalx_dialect::ops::{self, func};
 
 use super::{Body, Reduction};
 use crate::target::Target;
@@ -14,8 +15,9 @@ pub const TILE_REUSE: i64 = 64;
 
 /// The rows and columns of a `contract` that is to be tiled: a product of matrices, not of a matrix and a few vectors.
 pub fn matrix_shape(target: &Target, op: Op) -> Option<(i64, i64)> {
-    let size = |axes: &str| pick(&op.result(0).shape(), &op.axes(axes)).iter().product::<i64>();
-    let (rows, columns) = op.is("metalx.contract").then(|| (size("rows"), size("columns")))?;
+    let contract = ops::Contract::cast(op)?;
+    let size = |axes: Vec<usize>| pick(&op.result(0).shape(), &axes).iter().product::<i64>();
+    let (rows, columns) = (size(contract.rows()), size(contract.columns()));
     let (short_side, long_side) = (rows.min(columns), rows.max(columns));
 
     let fills_two_fragments = short_side >= FRAGMENT && long_side >= 2 * FRAGMENT;
@@ -28,8 +30,8 @@ pub fn matrix_shape(target: &Target, op: Op) -> Option<(i64, i64)> {
 
 /// Whether a product is in a loop or branch that may well run inside one kernel, where no tiles are used.
 pub fn is_small_in_loop(target: &Target, op: Op) -> bool {
-    let is_nested = op.parent().is_some_and(|parent| !parent.is("func.func"));
-    op.flag("lanewise") || (is_nested && Body::of(op).points() < target.one_core_multiplications())
+    let is_nested = op.parent().is_some_and(|parent| !func::Func::is(parent));
+    is_nested && Body::of(op).points() < target.one_core_multiplications()
 }
 
 /// How a `scatter` on the grid keeps updates of one element apart.
@@ -51,7 +53,8 @@ impl Collisions {
 
     /// The number of updates that can reach one element.
     pub fn count(op: Op) -> i64 {
-        pick(&op.domain(), &op.axes("colliding")).iter().product()
+        let scatter = ops::Scatter::cast(op).expect("only a scatter has collisions");
+        pick(&scatter.over(), &scatter.colliding()).iter().product()
     }
 
     pub fn of(op: Op) -> Collisions {

@@ -1,5 +1,6 @@
 //! Where a kernel came from, for people who read its MSL.
 
+use metalx_dialect::ops::{stablehlo};
 use metalx_dialect::ops::Team;
 use rustc_hash::FxHashSet;
 
@@ -17,7 +18,7 @@ pub fn origin(teams: &[Team]) -> Vec<String> {
         .filter(|&location| seen.insert(location))
         .filter_map(|location| Some((location.line(), location.name()?)));
     let mut entries: Vec<(Option<(&str, usize)>, &str)> =
-        named.filter(|entry| entry.1 != "stablehlo.constant").collect();
+        named.filter(|entry| entry.1 != stablehlo::Constant::NAME).collect();
     entries.sort_unstable();
     entries.dedup();
     let describe = |entries: &[(Option<(&str, usize)>, &str)]| {

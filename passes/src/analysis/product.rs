@@ -1,7 +1,7 @@
 //! A `contract` seen as a batch of matrix products.
 
 use metalx_dialect::index::{Expr, unflatten};
-use metalx_dialect::{Op, Type, Value};
+use metalx_dialect::{Op, Type, Value, ops};
 
 use super::{Body, Read};
 use crate::util::{other_axes, pick};
@@ -33,8 +33,8 @@ pub struct Product {
 impl Product {
     pub fn of(op: Op) -> Product {
         let (body, rank) = (Body::of(op), op.result(0).shape().len());
-        let mut sides = [(0, "rows"), (1, "columns")].map(|(factor, name)| {
-            let axes = op.axes(name);
+        let mut sides = [0, 1].map(|factor| {
+            let axes = own_axes(op, factor);
             let contiguous = main_read(&body, &axes).and_then(|read| body.contiguous_axis(read));
             let own = contiguous.filter(|axis| axes.contains(axis));
             (Side { factor, axes, is_across: own.is_some() }, own)
@@ -60,7 +60,8 @@ impl Product {
     /// The two products of an `attention`: queries times keys, and weights times values.
     pub fn of_attention(op: Op) -> [Product; 2] {
         let (body, rank) = (Body::of(op), op.result(0).shape().len());
-        let [rows, columns, channels] = ["rows", "columns", "channels"].map(|name| op.axes(name));
+        let attention = ops::Attention::cast(op).expect("the op is an attention");
+        let (rows, columns, channels) = (attention.rows(), attention.columns(), attention.channels());
         let keys: Vec<usize> = (rank..body.domain.len() - channels.len()).collect();
         // The read of a factor is one that depends on both its own axes and the summed ones.
         let side = |factor: usize, axes: &[usize], depth: &[usize]| {
@@ -77,8 +78,8 @@ impl Product {
             factor: factor.ty(),
             sum: Type::f32(),
         };
-        let score = op.body(0).ops().into_iter().find(|op| op.is("metalx.score")).expect("the body has a score");
-        [product(&keys, &channels, score.operand(0)), product(&columns, &keys, op.body(0).yielded()[1])]
+        let score = attention.body().ops().into_iter().find_map(ops::Score::cast).expect("the body has a score");
+        [product(&keys, &channels, score.query()), product(&columns, &keys, attention.body().yielded()[1])]
     }
 
     /// The number of points along `axes`.
@@ -106,6 +107,13 @@ impl Product {
         }
         point
     }
+}
+
+/// The result axes on which only factor number `factor` of a `contract` or an `attention` depends: its rows for the
+/// first, and its columns for the second.
+pub fn own_axes(op: Op, factor: usize) -> Vec<usize> {
+    let product = ops::ProductOp::cast(op).expect("only a product has factors");
+    if factor == 0 { product.rows() } else { product.columns() }
 }
 
 /// The largest read that depends on any of `axes`.

@@ -7,13 +7,14 @@
 //! An op that is stored is a *root*: the maps that are inlined end up in the bodies of roots.
 
 use metalx_dialect::index::{Expr, Var};
-use metalx_dialect::ops::Loop;
+use metalx_dialect::ops::{self, Loop};
 use metalx_dialect::{Block, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cone::{Cone, FREE_FLOPS, cones, fraction_of_points, is_needed_whole};
 use super::recompute::Producer;
 use crate::analysis::forms::{TILE_REUSE, matrix_shape};
+use crate::analysis::product::own_axes;
 use crate::analysis::{Body, Read, bundled_axis, is_loop_op, tensor_ops};
 use crate::target::Target;
 
@@ -133,7 +134,7 @@ impl Chooser<'_> {
         let mut inner_scopes: FxHashMap<Block, usize> = FxHashMap::default();
 
         for read in &body.reads {
-            let Some(producer) = read.tensor.defined_by("metalx.map") else { continue };
+            let Some(producer) = ops::Map::defining(read.tensor) else { continue };
             let mut replace = |var: Var| renamed.entry(var).or_insert_with(|| rename(var)).clone();
             let index = read.index.iter().map(|i| i.substitute(&mut replace)).collect();
             let scope = if read.block == op.body(0) {
@@ -146,16 +147,16 @@ impl Chooser<'_> {
             };
             let reads = site.evaluations * read.trips * fraction_of_points(body, read);
             let evaluations = reads / self.tile_reuse(op, body, read);
-            self.sites.entry(producer).or_default().push(Site { root: site.root, scope, index, evaluations });
+            self.sites.entry(*producer).or_default().push(Site { root: site.root, scope, index, evaluations });
         }
     }
 
     /// How many points of a tiled product share one evaluation of a factor's read: those along the tile's other side.
     fn tile_reuse(&self, op: Op, body: &Body, read: &Read) -> f64 {
-        let is_same_along = |side: &str| !body.depends_on(read, &op.axes(side));
+        let is_same_along = |factor: usize| !body.depends_on(read, &own_axes(op, factor));
         match matrix_shape(self.target, op) {
-            Some((_, columns)) if is_same_along("columns") => columns.min(TILE_REUSE) as f64,
-            Some((rows, _)) if is_same_along("rows") => rows.min(TILE_REUSE) as f64,
+            Some((_, columns)) if is_same_along(1) => columns.min(TILE_REUSE) as f64,
+            Some((rows, _)) if is_same_along(0) => rows.min(TILE_REUSE) as f64,
             _ => 1.0,
         }
     }

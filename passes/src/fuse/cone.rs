@@ -4,7 +4,7 @@
 //! that map's own producers will be inlined. A cone is its guess: those that are nearly free, and those that have no
 //! other reader.
 
-use metalx_dialect::{Op, Value};
+use metalx_dialect::{Op, Value, ops};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Body, Read, consumed_operands, reader};
@@ -55,7 +55,7 @@ pub fn cones(ops: &[Op], bodies: &[Option<Body>]) -> FxHashMap<Op, Cone> {
 
     let mut cones: FxHashMap<Op, Cone> = FxHashMap::default();
     let mut stored_anyway = FxHashSet::default();
-    for (position, &op) in ops.iter().enumerate().filter(|(_, op)| op.is("metalx.map")) {
+    for (position, &op) in ops.iter().enumerate().filter(|&(_, &op)| ops::Map::is(op)) {
         let body = bodies[position].as_ref().expect("a map has a body");
         let mut cone = Cone { flops: body.flops, ..Cone::default() };
         let mut overwrites = Vec::new();

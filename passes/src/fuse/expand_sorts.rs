@@ -6,6 +6,7 @@
 //! comparator says. The first rounds stay within tiles that have an axis of their own, so that they are placed in one
 //! kernel, with a team for each tile.
 
+use metalx_dialect::ops::{self, arith};
 use std::ops::Range;
 
 use metalx_dialect::index::{Expr, flatten, unflatten};
@@ -31,7 +32,7 @@ const MAX_32_BIT_LENGTH: i64 = 1 << 29;
 
 fn run(module: Op) -> Result {
     let target = target::of(module)?;
-    for op in tensor_ops_where(main_block(module)?, |op| op.is("metalx.sort")) {
+    for op in tensor_ops_where(main_block(module)?, ops::Sort::is) {
         let (b, ty) = (Builder::before(op), op.result(0).ty());
         let mut rows = ty.shape();
         let length = rows.pop().expect("a sort has an axis");
@@ -144,7 +145,8 @@ impl Sort {
 
     /// Addition, subtraction, minimum and maximum of positions.
     fn arithmetic(&self) -> [impl Fn(Value, Value) -> Value; 4] {
-        ["arith.addi", "arith.subi", "arith.minsi", "arith.maxsi"].map(|name| move |x, y| self.b.apply(name, &[x, y]))
+        [arith::AddI::NAME, arith::SubI::NAME, arith::MinSI::NAME, arith::MaxSI::NAME]
+            .map(|name| move |x, y| self.b.apply(name, &[x, y]))
     }
 
     fn less(&self, left: Value, right: Value) -> Value {
@@ -155,7 +157,7 @@ impl Sort {
     fn runs(&self, round: &Expr, position: &Expr, filled: Value) -> Runs {
         let (b, [add, sub, min, _]) = (&self.b, self.arithmetic());
         let position = b.integer(position, self.word);
-        let width = b.apply("arith.shli", &[self.int(1), b.integer(round, self.word)]);
+        let width = b.apply(arith::ShLI::NAME, &[self.int(1), b.integer(round, self.word)]);
         // Rounds down to a multiple of twice the width.
         let first = b.and(position, sub(self.int(0), add(width, width)));
         let second = min(add(first, width), filled);
@@ -169,7 +171,7 @@ impl Sort {
         let bounds = [max(runs.first, sub(sum, runs.end)), min(runs.position, runs.second)];
         b.for_range(&0.into(), &(round + 1), &bounds, |_, bounds| {
             let (low, high) = (bounds[0], bounds[1]);
-            let middle = b.apply("arith.shrsi", &[add(low, high), one]);
+            let middle = b.apply(arith::ShRSI::NAME, &[add(low, high), one]);
             let crossed = self.goes_before(&element(sub(sub(sum, middle), one)), &element(middle));
             b.select_all(b.or(crossed, b.not(self.less(low, high))), &[low, middle], &[add(middle, one), high])
         })[0]

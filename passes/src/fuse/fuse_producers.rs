@@ -10,7 +10,7 @@
 //! A map that stays although it is read gets the reason as its attribute `apart`.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Attr, Builder, Op, Pass, Result, Value};
+use metalx_dialect::{Builder, Op, Pass, Result, Value, ops};
 use rustc_hash::FxHashSet;
 
 use super::choice::choose;
@@ -33,7 +33,7 @@ fn run(module: Op) -> Result {
         }
         let fused = rebuild(&Fuser { b: Builder::before(op), inlined: &choice.inlined }, op);
         if let Some(reason) = choice.apart.get(&op) {
-            fused.set_attr("apart", Attr::string(reason));
+            ops::LoopOp::cast(fused).expect("it is of the same kind").set_apart(reason);
         }
         op.replace_with(&fused.results());
     }
@@ -44,13 +44,13 @@ fn run(module: Op) -> Result {
 
 /// Replaces a map that only copies a tensor by that tensor.
 fn forward_copy(op: Op) {
-    if !op.is("metalx.map") {
+    if !ops::Map::is(op) {
         return;
     }
     let index: Vec<Expr> = op.body(0).arguments().into_iter().map(Expr::of).collect();
     let source = |(element, result): (Value, Value)| {
-        let read = element.defined_by("metalx.read")?;
-        (read.operand(0).ty() == result.ty() && read.indices() == index).then(|| read.operand(0))
+        let read = ops::Read::defining(element)?;
+        (read.tensor().ty() == result.ty() && read.indices() == index).then(|| read.tensor())
     };
     if let Some(sources) = op.body(0).yielded().into_iter().zip(op.results()).map(source).collect::<Option<Vec<_>>>() {
         op.replace_with(&sources);

@@ -8,6 +8,7 @@
 //! %sum, %squares = metalx.reduce tensor<64xf32>, tensor<64xf32> over [4096] { yield %v, %v * %v } ...
 //! ```
 
+use metalx_dialect::ops::Reduce;
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -35,29 +36,27 @@ fn merge_in(block: Block) {
     // Ops are ordered by their first positions; a merged one takes that of the sibling that it replaces.
     let mut positions: FxHashMap<Op, usize> = ops.iter().copied().zip(0..).collect();
     // The latest reduction that reads each tensor, for each shape of results and of summed axes.
-    let mut latest: FxHashMap<(Value, Vec<i64>, Vec<i64>), Op> = FxHashMap::default();
-    for (position, mut op) in ops.into_iter().enumerate() {
+    let mut latest: FxHashMap<(Value, Vec<i64>, Vec<i64>), Reduce> = FxHashMap::default();
+    for (position, op) in ops.into_iter().enumerate() {
         if is_control(op) {
             op.blocks().into_iter().for_each(merge_in);
         }
-        if !op.is("metalx.reduce") || op.flag("lanewise") {
-            continue;
-        }
-        let (shape, over) = (op.result(0).shape(), op.ints("over"));
+        let Some(mut op) = Reduce::cast(op).filter(|reduce| !reduce.lanewise()) else { continue };
+        let (shape, over) = (op.result(0).shape(), op.over());
         let points: i64 = op.domain().iter().product();
-        let mut data = inputs(op);
+        let mut data = inputs(*op);
         data.retain(|input| input.ty().is_tensor() && (input.ty().count() * MAX_REUSE >= points || points <= SMALL));
         let siblings = data.iter().filter_map(|&tensor| latest.get(&(tensor, shape.clone(), over.clone())).copied());
-        let can_merge = |first: &Op| {
-            let is_near = !first.is_erased() && position - positions[first] <= REACH;
-            let is_alike = || first.flag("commutative") == op.flag("commutative") || points <= SMALL;
+        let can_merge = |first: &Reduce| {
+            let is_near = !first.is_erased() && position - positions[&first.op()] <= REACH;
+            let is_alike = || first.commutative() == op.commutative() || points <= SMALL;
             is_near && is_alike() && first.results().len() + op.results().len() <= MAX_RESULTS
         };
         let meeting =
-            siblings.filter(can_merge).find_map(|first| Some((first, meeting_point(first, op, block, &positions)?)));
+            siblings.filter(can_merge).find_map(|first| Some((first, meeting_point(*first, *op, block, &positions)?)));
         if let Some((first, at)) = meeting {
             op = merge(first, op, at);
-            positions.insert(op, positions[&at]);
+            positions.insert(*op, positions[&at]);
         }
         latest.extend(data.into_iter().map(|tensor| ((tensor, shape.clone(), over.clone()), op)));
     }
@@ -77,20 +76,20 @@ fn meeting_point(first: Op, second: Op, block: Block, positions: &FxHashMap<Op, 
 }
 
 /// Replaces both reductions by one, which goes before `at`.
-fn merge(first: Op, second: Op, at: Op) -> Op {
+fn merge(first: Reduce, second: Reduce, at: Op) -> Reduce {
     let b = Builder::before(at);
     let (copy, count) = (Verbatim(&b), first.results().len());
-    let both = |region: usize, domain: &[i64]| {
-        b.body(domain, |index| [first, second].iter().flat_map(|op| copy.body(op.body(region), index)).collect())
+    let both = |region: fn(Reduce) -> Block, domain: &[i64]| {
+        b.body(domain, |index| [first, second].into_iter().flat_map(|op| copy.body(region(op), index)).collect())
     };
     let types = [first.result_types(), second.result_types()].concat();
     let combiner = b.combiner(&types.iter().copied().map(Type::element).collect::<Vec<_>>(), |left, right| {
-        let early = copy.combine(first.body(2), &left[..count], &right[..count]);
-        [early, copy.combine(second.body(2), &left[count..], &right[count..])].concat()
+        let early = copy.combine(first.combiner(), &left[..count], &right[..count]);
+        [early, copy.combine(second.combiner(), &left[count..], &right[count..])].concat()
     });
-    let regions = [both(0, &first.domain()), both(1, &types[0].shape()), combiner];
-    let merged = b.op("metalx.reduce").results(&types).ints("over", &first.ints("over")).regions(regions);
-    let merged = merged.flag("commutative", first.flag("commutative") && second.flag("commutative")).build();
+    let (body, init) = (both(Reduce::body, &first.domain()), both(Reduce::init, &types[0].shape()));
+    let merged = Reduce::build(&b, &first.over(), body, init, combiner);
+    let merged = merged.commutative(first.commutative() && second.commutative()).results(&types);
     first.replace_with(&merged.results()[..count]);
     second.replace_with(&merged.results()[count..]);
     merged

@@ -3,7 +3,8 @@
 //! of one slot are then neighbours, and one thread writes it.
 
 use metalx_dialect::index::{Expr, flatten, unflatten};
-use metalx_dialect::{Attr, Block, Builder, Op, Pass, Predicate, Result, Type, Value};
+use metalx_dialect::ops::{self, arith};
+use metalx_dialect::{Block, Builder, Op, Pass, Predicate, Result, Type, Value};
 
 use crate::analysis::forms::Collisions;
 use crate::analysis::{main_block, overwrites, plain_combiners, tensor_ops_where};
@@ -13,7 +14,7 @@ pub const PASS: Pass =
     Pass { name: "metalx-sort-scatters", summary: "Sort colliding updates that cannot be made atomically", run };
 
 fn run(module: Op) -> Result {
-    for op in tensor_ops_where(main_block(module)?, |op| op.is("metalx.scatter")) {
+    for op in tensor_ops_where(main_block(module)?, ops::Scatter::is) {
         if Collisions::of(op) == Collisions::Sorted {
             op.replace_with(&Sorted::new(op).scatter());
         }
@@ -43,7 +44,7 @@ impl Sorted {
             vec![b.select(update[0], slot, b.int(word, target.count())), b.integer(&k[0], word)]
         });
         let by_slot = b.combiner(&[word, word], |left, right| vec![b.compare(Predicate::Slt, left[0], right[0])]);
-        let sort = b.op("metalx.sort").results(&[Type::tensor(&[count], word); 2]).regions([body, by_slot]).build();
+        let sort = ops::Sort::build(&b, body, by_slot).results(&[Type::tensor(&[count], word); 2]);
         Sorted { b, op, count, slots: sort.result(0), points: sort.result(1) }
     }
 
@@ -87,8 +88,7 @@ impl Sorted {
             let index = self.index(&k[0]).into_iter().map(|i| b.index(&i));
             [writes].into_iter().chain(index).chain(values.iter().map(|&value| b.read(value, k))).collect()
         });
-        let scatter = b.op("metalx.scatter").operands(&op.operands()).results(&op.result_types());
-        scatter.regions([body, combiner]).ints("over", &[self.count]).ints("colliding", &[]).build().results()
+        ops::Scatter::build(b, &op.operands(), &[self.count], &[], body, combiner).results(&op.result_types()).results()
     }
 
     /// For an associative combiner: a segmented scan, which starts afresh with each slot.
@@ -107,11 +107,10 @@ impl Sorted {
             let (only_right, only_left) = (b.or(is(right[0], started()), is(left[0], empty())), is(right[0], empty()));
             let both = Verbatim(b).combine(combiner, &left[1..], &right[1..]);
             let value = |k: usize| b.select(only_right, right[k], b.select(only_left, left[k], both[k - 1]));
-            [b.apply("arith.maxui", &[left[0], right[0]])].into_iter().chain((1..left.len()).map(value)).collect()
+            [b.apply(arith::MaxUI::NAME, &[left[0], right[0]])].into_iter().chain((1..left.len()).map(value)).collect()
         });
         let types: Vec<Type> = elements.iter().map(|&element| Type::tensor(&[self.count], element)).collect();
-        let scan = b.op("metalx.scan").results(&types).attr("axis", Attr::int(0)).regions([body, init, segmented]);
-        scan.build().results().split_off(1)
+        ops::Scan::build(b, 0, body, init, segmented).results(&types).results().split_off(1)
     }
 
     /// For any other combiner: the first update of each slot applies them all, in order.

@@ -21,7 +21,7 @@ fn run(module: Op) -> Result {
     for reduction in tensor_ops_where(main_block(module)?, |op| Reduction::of(op).is_some()).into_iter().map(Reduction)
     {
         let op = reduction.0;
-        if reduction.length() <= SHORT && !op.flag("lanewise") {
+        if reduction.length() <= SHORT && !reduction.is_lanewise() {
             let b = Builder::before(op);
             op.replace_with(&b.map_many(&op.result(0).shape(), |index| reduction.evaluate(&Verbatim(&b), index)));
         }

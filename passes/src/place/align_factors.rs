@@ -12,7 +12,7 @@
 //! that multiplies 16-bit matrices so fast that the loads are the limit.
 
 use metalx_dialect::index::{Expr, flatten};
-use metalx_dialect::{Attr, Builder, Op, Pass, Result, Value};
+use metalx_dialect::{Builder, Op, Pass, Result, Value, ops};
 
 use crate::analysis::forms::matrix_shape;
 use crate::analysis::product::{Product, Side, main_read};
@@ -85,7 +85,8 @@ fn align(op: Op, product: &Product, copied: [bool; 2]) {
     });
     // Each copy of the old body computed both factors, and uses one.
     copies.into_iter().flatten().filter_map(Value::op).map(|copy| copy.body(0)).chain([body]).for_each(erase_dead);
-    let aligned = b.op(op.name()).attrs(op.attrs()).results(&op.result_types()).region(body).build();
-    aligned.set_attr("over", Attr::ints(&[padded]));
+    let old = ops::Contract::cast(op).expect("only a contract is aligned");
+    let aligned =
+        ops::Contract::build(b, &[padded], &old.rows(), &old.columns(), body).like(old).results(&op.result_types());
     op.replace_with(&aligned.results());
 }

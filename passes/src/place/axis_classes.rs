@@ -16,7 +16,7 @@
 
 use metalx_dialect::index::Expr;
 use metalx_dialect::ops::{If, Loop, While};
-use metalx_dialect::{Op, Value};
+use metalx_dialect::{ops, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::unit::{Member, Unit};
@@ -122,8 +122,8 @@ impl Nodes {
     /// Whether the op's own work at one index along `axis` is independent of that at another.
     fn is_parallel(&self, member: &Member, axis: usize, written: &[Expr]) -> bool {
         let (op, body) = (member.op, &member.body);
-        if op.is("metalx.scan") {
-            return axis != op.int("axis") as usize;
+        if let Some(scan) = ops::Scan::cast(op) {
+            return axis != scan.axis();
         }
         if member.is_scatter() {
             // The updates at one index must stay within the slice of the target at the same index.
@@ -132,7 +132,8 @@ impl Nodes {
         }
         // A `vmap`ped loop goes on while any lane's test holds. If the teams run that loop, each can stop by itself,
         // and so the reduction over the lanes couples nothing. If the host runs it, it needs the answer for all lanes.
-        if op.flag("lanewise") && op.parent().is_some_and(|parent| self.while_loops.contains(&parent)) {
+        let is_lanewise = ops::Reduce::cast(op).is_some_and(ops::Reduce::lanewise);
+ if is_lanewise && op.parent().is_some_and(|parent| self.while_loops.contains(&parent)) {
             return true;
         }
         let is_reduced = axis >= op.result(0).shape().len();
@@ -159,7 +160,7 @@ fn aliases(op: Op, number: usize) -> Vec<Value> {
         [carrier.views(number), vec![initial, next]].concat()
     } else if If::is(op) {
         op.blocks().iter().map(|branch| branch.terminator().operand(number)).collect()
-    } else if op.is("metalx.scatter") {
+    } else if ops::Scatter::is(op) {
         vec![op.operand(number)]
     } else {
         Vec::new()

@@ -1,6 +1,6 @@
 //! Some units that might share a kernel, and what is true of that kernel in any form.
 
-use metalx_dialect::{Op, Value};
+use metalx_dialect::{Op, Value, ops};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::unit::{Member, Unit};
@@ -66,7 +66,7 @@ impl<'a> Candidate<'a> {
     /// access multiplies the bytes that it reads.
     pub fn traffic(&self, spills: impl Fn(Value) -> bool, waste: impl Fn(&Member) -> f64) -> f64 {
         // A scatter works in the memory of its target.
-        let is_scattered_to = |tensor: Value| tensor.defined_by("metalx.scatter").is_some();
+        let is_scattered_to = |tensor: Value| ops::Scatter::defining(tensor).is_some();
         let mut fetched: FxHashMap<Value, f64> = FxHashMap::default();
         let mut bytes = 0.0;
         for member in &self.members {

@@ -13,7 +13,7 @@
 //! as `64x64x16` (rows, columns, depth); SIMD groups such as `2x2`; `buffers=2`; `parts=4`, for split-K in about four
 //! chunks; and `scalar`, which does without `simdgroup_matrix`.
 
-use metalx_dialect::{Attr, Error, Op, Pass, Result};
+use metalx_dialect::{Error, Op, Pass, Result, ops};
 
 use super::split_reductions::{ChunkAxis, split};
 use super::tile_timing::{ProductSize, Tiling, chunk_depth};
@@ -70,18 +70,14 @@ impl Wishes {
 
 fn run(module: Op) -> Result {
     let target = target::of(module)?;
-    let mut wishes =
-        Wishes::parse(module.attr("metalx.tiles").and_then(Attr::as_str).unwrap_or("")).map_err(|word| {
-            Error::at(
-                module,
-                format!("asks for tiles with {word:?}; write as in 64x64x16,2x2,buffers=1,parts=4,scalar"),
-            )
-        })?;
+    let mut wishes = Wishes::parse(&ops::annotations::TILES.get(module).unwrap_or_default()).map_err(|word| {
+        Error::at(module, format!("asks for tiles with {word:?}; write as in 64x64x16,2x2,buffers=1,parts=4,scalar"))
+    })?;
     wishes.scalar |= target.matrix_instruction == MatrixInstruction::Scalar;
     for op in tensor_ops(main_block(module)?) {
         if matrix_shape(&target, op).is_some() && op.result(0).ty().count() > 0 {
             tile_product(&target, op, &wishes)?;
-        } else if op.is("metalx.attention") {
+        } else if ops::Attention::is(op) {
             let [scores, _] = Product::of_attention(op);
             for_attention(&target, scores.factor, !wishes.scalar).record(op);
         }

@@ -9,6 +9,8 @@
 
 use std::cmp::Reverse;
 
+use metalx_dialect::ops;
+
 use super::candidate::Candidate;
 use super::dependencies::Dependencies;
 use super::form::{Form, best_form};
@@ -121,7 +123,7 @@ impl Clusterer<'_> {
             dependants: Vec::new(),
         };
         let mut growing = Growing { cluster, needed, joined: Vec::new() };
-        if self.graph.units[number].op.flag("opens") {
+        if ops::Contract::cast(self.graph.units[number].op).is_some_and(ops::Contract::opens) {
             growing.cluster.apart.get_or_insert("the ops after it need it in their teams");
         } else if growing.cluster.form.is_some() {
             self.grow(&mut growing, number);

@@ -1,5 +1,7 @@
 //! The ways to run some units as one kernel, and the choice of the quickest.
 
+use metalx_dialect::ops;
+
 use super::candidate::Candidate;
 use super::grid_form::{GridRoles, grid_form};
 use super::independent_axes::independent_axes;
@@ -43,7 +45,7 @@ pub fn best_form(candidate: &Candidate) -> Option<Form> {
         return on_grid;
     }
     // Attention has only a tiled kernel, which needs the grid and all of the threadgroup memory.
-    if candidate.has_member(|op| op.is("metalx.attention")) {
+    if candidate.has_member(ops::Attention::is) {
         return None;
     }
 

@@ -14,7 +14,8 @@
 //! [`cluster`] decides which ops share a kernel and [`schedule`] in which order the kernels run. This file only
 //! rewrites the IR to say so. A loop or branch that stays with the host has its own blocks placed in the same way.
 
-use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Value, types};
+use metalx_dialect::ops::{self, arith};
+use metalx_dialect::{Block, Builder, Error, Op, Pass, Result, Value, types};
 
 use super::cluster::cluster;
 use super::dependencies::Dependencies;
@@ -22,7 +23,7 @@ use super::form::{Form, FormKind};
 use super::grid_form::GridRoles;
 use super::partition::Partition;
 use super::schedule::schedule;
-use crate::analysis::{inputs, is_control, is_loop_op, main_function, ownership, tensor_ops};
+use crate::analysis::{inputs, is_loop_op, main_function, ownership, tensor_ops};
 use crate::target::metal::{MAX_BUFFERS, SIMD};
 use crate::target::{self, Target};
 
@@ -35,7 +36,7 @@ fn run(module: Op) -> Result {
     ownership::check(function)?;
     Error::all(ops.iter().filter(|&&op| is_loop_op(op)).filter_map(|&op| refusal(op)))?;
     // Constants belong to no kernel. At the top of the function they come before all their users, in any order of those.
-    for constant in ops.into_iter().rev().filter(|op| op.is("arith.constant")) {
+    for constant in ops.into_iter().rev().filter(|&op| arith::Constant::is(op)) {
         constant.move_before(block.first().expect("a block ends with a terminator"));
     }
     place_block(&target, block);
@@ -44,7 +45,7 @@ fn run(module: Op) -> Result {
 
 /// Why a loop-level op cannot be a kernel even by itself, if it cannot.
 fn refusal(op: Op) -> Option<Error> {
-    if op.is("metalx.sort") {
+    if ops::Sort::is(op) {
         return Some(Error::at(op, "has no kernel of its own; run --metalx-expand-sorts first"));
     }
     let buffers = inputs(op).into_iter().filter(|input| input.ty().is_tensor()).count() + op.results().len();
@@ -62,24 +63,20 @@ fn place_block(target: &Target, block: Block) {
             let ops: Vec<Op> = cluster.units.iter().map(|&unit| graph.units[unit].op).collect();
             let (first, is_beside) = (ops[0], nth > 0);
             match &cluster.form {
-                Some(form) => explain(build_team(ops, form, is_beside, end), cluster.apart),
-                None if first.is("metalx.seed") => _ = build_team(ops, &seed_form(), false, end),
+                Some(form) => {
+    let team = build_team(ops, form, is_beside, end);
+    cluster.apart.inspect(|reason| team.set_apart(reason));
+}
+                None if ops::Seed::is(first) => _ = build_team(ops, &seed_form(), false, end),
                 None => {
                     first.move_before(end);
-                    if is_control(first) {
+                    if let Some(control) = ops::ControlOp::cast(first) {
                         first.blocks().into_iter().for_each(|inner| place_block(target, inner));
-                        explain(first, cluster.apart);
+                        cluster.apart.inspect(|reason| control.set_apart(reason));
                     }
                 }
             }
         }
-    }
-}
-
-/// Leaves on `op` the reason why it is not part of an earlier kernel, for `metalx explain`.
-fn explain(op: Op, reason: Option<&str>) {
-    if let Some(reason) = reason {
-        op.set_attr("apart", Attr::string(reason));
     }
 }
 
@@ -89,7 +86,7 @@ fn seed_form() -> Form {
 }
 
 /// Moves `ops` into a new team before `end`. It yields those of their results that are used outside.
-fn build_team(mut ops: Vec<Op>, form: &Form, is_beside: bool, end: Op) -> Op {
+fn build_team(mut ops: Vec<Op>, form: &Form, is_beside: bool, end: Op) -> ops::Team {
     if let FormKind::Grid(roles) = &form.kind {
         record_roles(&mut ops, roles);
     }
@@ -108,14 +105,10 @@ fn build_team(mut ops: Vec<Op>, form: &Form, is_beside: bool, end: Op) -> Op {
     let mut outputs: Vec<Value> = ops.iter().flat_map(|op| op.results()).collect();
     outputs.retain(|result| result.users().any(is_outside));
     let team = b.located(location, || {
-        b.inside(body, || b.op("metalx.yield").operands(&outputs).build());
-        let team = b.op("metalx.team").results(&types(&outputs)).region(body);
-        let team = team.ints("instances", instances).flag("beside", is_beside).attr("threads", Attr::int(form.threads));
-        team.attr("bytes", Attr::int(form.bytes as i64)).attr("nanos", Attr::int(form.nanos as i64)).build()
+        b.inside(body, || ops::Yield::build(&b, &outputs).finish());
+        let team = ops::Team::build(&b, instances, form.threads, body).size(size).beside(is_beside);
+        team.bytes(form.bytes as i64).nanos(form.nanos as i64).results(&types(&outputs))
     });
-    if let Some(size) = size {
-        team.set_attr("size", Attr::int(size));
-    }
     for (output, result) in outputs.into_iter().zip(team.results()) {
         let outer_uses = output.uses().into_iter().filter(|&(user, _)| is_outside(user));
         outer_uses.for_each(|(user, operand)| user.set_operand(operand, result));
@@ -123,22 +116,22 @@ fn build_team(mut ops: Vec<Op>, form: &Form, is_beside: bool, end: Op) -> Op {
     team
 }
 
-/// Marks the roles of a grid's `ops`, and orders them: the prologue, the leader, the epilogue.
+/// Marks the roles of a grid's `ops`, and orders them: the prologue, the main op, the epilogue.
 fn record_roles(ops: &mut [Op], roles: &GridRoles) {
-    ops.sort_by_key(|&op| (!roles.prologue.contains(&op), op != roles.leader));
-    roles.prologue.iter().for_each(|op| op.set_attr("prologue", Attr::unit()));
-    roles.scatters.iter().for_each(|&(op, start)| op.set_attr("start", Attr::int(start)));
+    ops.sort_by_key(|&op| (!roles.prologue.contains(&op), op != roles.main));
+    roles.prologue.iter().filter_map(|&op| ops::LoopOp::cast(op)).for_each(|op| op.set_prologue(true));
+    roles.scatters.iter().for_each(|&(op, start)| op.set_start(start));
 }
 
 /// Marks each op in a team's `body` with the axes, of its domain and of its results, that the team's point fixes.
 fn record_partition(body: Block, partition: &Partition) {
-    for op in tensor_ops(body).into_iter().filter(|&op| is_loop_op(op) || is_control(op)) {
-        if let Some(axes) = partition.op_axes.get(&op) {
-            op.set_attr("axes", Attr::axes(axes));
+    for op in tensor_ops(body).into_iter().filter_map(ops::TensorOp::cast) {
+        if let Some(axes) = partition.op_axes.get(&op.op()) {
+            op.set_axes(axes);
         }
         if op.results().into_iter().any(|result| partition.divides_tensor(result)) {
-            let axes = |result: &Value| Attr::axes(partition.value_axes.get(result).map_or(&[], Vec::as_slice));
-            op.set_attr("result_axes", Attr::array(op.results().iter().map(axes)));
+            let axes = |result: &Value| partition.value_axes.get(result).cloned().unwrap_or_default();
+            op.set_result_axes(&Vec::from_iter(op.results().iter().map(axes)));
         }
     }
 }

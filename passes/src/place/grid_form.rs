@@ -1,15 +1,15 @@
 //! A kernel of the whole grid: which op has which role in it, and how long it would take.
 //!
-//! Threadgroups cannot wait for each other, so the grid divides only one op among them: the *leader*. Other ops can
+//! Threadgroups cannot wait for each other, so the grid divides only one op among them: the *main op*. Other ops can
 //! share its kernel in two ways.
 //!
-//! - The *epilogue* needs only the element that the leader has just given, so the same thread goes on with it: a bias
+//! - The *epilogue* needs only the element that the main op has just given, so the same thread goes on with it: a bias
 //!   and an activation after a product, or an update of a key-value cache from it.
 //! - The *prologue* is small enough for every threadgroup to run all of it first, which saves its dispatch: the norm of
 //!   a vector, before that vector's product with a matrix.
 
 use metalx_dialect::index::flatten;
-use metalx_dialect::{Op, Value};
+use metalx_dialect::{Op, Value, ops};
 use rustc_hash::FxHashSet;
 
 use super::candidate::Candidate;
@@ -34,10 +34,10 @@ const REDUCED_POINTS_PER_THREAD: i64 = 32;
 /// The roles of a grid's ops. Those that it does not name are maps of the epilogue.
 #[derive(Clone)]
 pub struct GridRoles {
-    pub leader: Op,
+    pub main: Op,
     pub prologue: Vec<Op>,
-    /// Each scatter of the epilogue, with the position of the leader's element that its first point takes.
-    pub scatters: Vec<(Op, i64)>,
+    /// Each scatter of the epilogue, with the position of the main op's element that its first point takes.
+    pub scatters: Vec<(ops::Scatter, i64)>,
 }
 
 /// The kernel of the whole grid, if there is one for these units.
@@ -47,39 +47,39 @@ pub fn grid_form(candidate: &Candidate) -> Option<Form> {
         return None;
     }
     let (target, Arrangement { prologue, divided }) = (candidate.target, arrange(candidate)?);
-    let leader = divided[0];
+    let main = divided[0];
 
     let bytes = candidate.traffic(|_| false, |_| 1.0);
     let mut nanos = grid_work(target, &divided, bytes).nanos(target);
     if !prologue.is_empty() {
-        if !can_be_prologue(target, &prologue, leader) {
+        if !can_be_prologue(target, &prologue, main) {
             return None;
         }
-        nanos += prologue_work(candidate, &prologue, leader).nanos(target);
+        nanos += prologue_work(candidate, &prologue, main).nanos(target);
     }
 
-    let scatters = divided.iter().filter_map(|member| Some((member.op, scatter_start(candidate, member, leader.op)?)));
+    let scatters = divided.iter().filter_map(|member| Some((ops::Scatter::cast(member.op)?, scatter_start(candidate, member, main.op)?)));
     let prologue = prologue.iter().map(|member| member.op).collect();
-    let roles = GridRoles { leader: leader.op, prologue, scatters: scatters.collect() };
-    let threads = Tile::of(leader.op).map_or(GROUP, Tile::threads);
+    let roles = GridRoles { main: main.op, prologue, scatters: scatters.collect() };
+    let threads = Tile::of(main.op).map_or(GROUP, Tile::threads);
     Some(Form { kind: FormKind::Grid(roles), threads, bytes, nanos })
 }
 
 /// The members of a grid's kernel, each list in the order in which it runs.
 struct Arrangement<'a> {
     prologue: Vec<&'a Member>,
-    /// The leader, then the epilogue.
+    /// The main op, then the epilogue.
     divided: Vec<&'a Member>,
 }
 
 /// Whether `op` can be computed an element at a time, by whichever thread has that element of another op.
 fn is_plain_map(op: Op) -> bool {
-    op.is("metalx.map") && bundled_axis(op).is_none()
+    ops::Map::is(op) && bundled_axis(op).is_none()
 }
 
 /// Gives each member its role. It fails if the heaviest would have to be in the prologue.
 fn arrange<'a>(candidate: &Candidate<'a>) -> Option<Arrangement<'a>> {
-    // Of ops with equally many points, one that is no plain map cannot be in an epilogue, so it has to lead.
+    // Of ops with equally many points, one that is no plain map cannot be in an epilogue, so it is the main one.
     let weight = |member: &Member| (member.body.points() as i64, !is_plain_map(member.op));
     let heaviest = *candidate.members.iter().max_by_key(|member| weight(member))?;
 
@@ -105,35 +105,35 @@ fn arrange<'a>(candidate: &Candidate<'a>) -> Option<Arrangement<'a>> {
     }
     prologue.reverse();
     divided.reverse();
-    // An op that has to lead goes first, and scatters last. The sort is stable, so maps keep their order.
+    // An op that has to be the main one goes first, and scatters last. The sort is stable, so maps keep their order.
     divided.sort_by_key(|member| (member.is_scatter(), is_plain_map(member.op)));
     Some(Arrangement { prologue, divided })
 }
 
-/// If `member` can go along with the elements of `leader`, the position of the element that its first point takes.
-fn epilogue_start(candidate: &Candidate, member: &Member, leader: &Member) -> Option<i64> {
+/// If `member` can go along with the elements of `main`, the position of the element that its first point takes.
+fn epilogue_start(candidate: &Candidate, member: &Member, main: &Member) -> Option<i64> {
     // The threads of a scatter have updates, and not the elements of its result.
-    if leader.is_scatter() {
+    if main.is_scatter() {
         None
     } else if is_plain_map(member.op) {
-        (member.result_elements() == leader.result_elements()).then_some(0)
+        (member.result_elements() == main.result_elements()).then_some(0)
     } else {
-        scatter_start(candidate, member, leader.op)
+        scatter_start(candidate, member, main.op)
     }
 }
 
-/// The same for a scatter, whose points take consecutive elements of the leader.
-fn scatter_start(candidate: &Candidate, member: &Member, leader: Op) -> Option<i64> {
-    let (op, body, elements) = (member.op, &member.body, leader.result(0).ty().count());
-    // 1. No two updates meet, and each only overwrites: the leader may compute an element in more than one thread.
+/// The same for a scatter, whose points take consecutive elements of the main op.
+fn scatter_start(candidate: &Candidate, member: &Member, main: Op) -> Option<i64> {
+    let (op, body, elements) = (member.op, &member.body, main.result(0).ty().count());
+    // 1. No two updates meet, and each only overwrites: the main op may compute an element in more than one thread.
     if !member.is_scatter() || Collisions::count(op) != 1 || !overwrites(op.body(1)) {
         return None;
     }
-    // 2. The leader hands over its elements one by one, which a scatter and a tiled product do not.
-    if leader.is("metalx.scatter") || Tile::of(leader).is_some() {
+    // 2. The main op hands over its elements one by one, which a scatter and a tiled product do not.
+    if ops::Scatter::is(main) || Tile::of(main).is_some() {
         return None;
     }
-    // 3. The leader is small. Each of its elements pays for a test of whether the scatter takes it, and with many
+    // 3. The main op is small. Each of its elements pays for a test of whether the scatter takes it, and with many
     //    those cost more than the scatter's own dispatch.
     if elements > candidate.target.many_elements() {
         return None;
@@ -146,7 +146,7 @@ fn scatter_start(candidate: &Candidate, member: &Member, leader: Op) -> Option<i
     if is_computed || is_read {
         return None;
     }
-    // 5. It reads one of the kernel's tensors of the leader's size, at its own position plus a constant, in bounds.
+    // 5. It reads one of the kernel's tensors of the main op's size, at its own position plus a constant, in bounds.
     let own_position = flatten(&body.point, &body.domain);
     let is_divided = |tensor: Value| candidate.inner.contains(&tensor) && tensor.ty().count() == elements;
     let reads = body.reads.iter().filter(|read| is_divided(read.tensor));
@@ -154,12 +154,12 @@ fn scatter_start(candidate: &Candidate, member: &Member, leader: Op) -> Option<i
     starts.find(|start| (0..=elements - body.points() as i64).contains(start))
 }
 
-/// Whether every threadgroup can run `prologue` before its part of `leader`.
-fn can_be_prologue(target: &Target, prologue: &[&Member], leader: &Member) -> bool {
+/// Whether every threadgroup can run `prologue` before its part of `main`.
+fn can_be_prologue(target: &Target, prologue: &[&Member], main: &Member) -> bool {
     // 1. Its results fit in threadgroup memory, all of which a tiled product needs for itself.
     let results = || prologue.iter().flat_map(|member| member.op.results());
     let bytes: i64 = results().map(|result| result.ty().bytes() + ALIGNMENT_BYTES).sum();
-    if bytes > MAX_PROLOGUE_BYTES || Tile::of(leader.op).is_some() {
+    if bytes > MAX_PROLOGUE_BYTES || Tile::of(main.op).is_some() {
         return false;
     }
     // 2. One threadgroup runs each op in less time than the dispatch that it saves.
@@ -170,14 +170,14 @@ fn can_be_prologue(target: &Target, prologue: &[&Member], leader: &Member) -> bo
     if prologue.iter().any(|member| member.is_scatter()) {
         return false;
     }
-    // 4. If the leader is a scatter, the prologue neither reads nor computes its target. One threadgroup could
+    // 4. If the main op is a scatter, the prologue neither reads nor computes its target. One threadgroup could
     //    overwrite what another has yet to read.
     let read = prologue.iter().flat_map(|member| &member.body.reads).map(|read| read.tensor);
-    let overwritten = leader.op.operands();
+    let overwritten = main.op.operands();
     !read.chain(results()).any(|tensor| overwritten.contains(&tensor))
 }
 
-/// The work of a leader and its epilogue, which move `bytes`.
+/// The work of a main op and its epilogue, which move `bytes`.
 pub fn grid_work(target: &Target, divided: &[&Member], bytes: f64) -> GridWork {
     let instructions = divided.iter().map(|member| member.body.points() * instructions_per_point(target, member));
     GridWork { threads: usable_threads(divided[0]), instructions: instructions.sum(), bytes }
@@ -186,33 +186,33 @@ pub fn grid_work(target: &Target, divided: &[&Member], bytes: f64) -> GridWork {
 fn instructions_per_point(target: &Target, member: &Member) -> f64 {
     match Tile::of(member.op) {
         // A tile loads each factor once for many points, so only the multiply-add is left.
-        Some(tile) if tile.matrices && member.op.is("metalx.contract") => 1.0,
+        Some(tile) if tile.matrices && ops::Contract::is(member.op) => 1.0,
         Some(_) => 1.0 + member.body.flops,
         None => member.instructions_per_point(target),
     }
 }
 
-/// The most threads among which the grid can divide `leader`.
-fn usable_threads(leader: &Member) -> f64 {
-    let (op, points) = (leader.op, leader.body.points().max(1.0));
-    if op.is("metalx.map") {
+/// The most threads among which the grid can divide `main`.
+fn usable_threads(main: &Member) -> f64 {
+    let (op, points) = (main.op, main.body.points().max(1.0));
+    if ops::Map::is(op) {
         points
-    } else if leader.is_scatter() {
-        if Collisions::of(op) == Collisions::Atomic { points } else { points / leader.serial_points() }
-    } else if op.is("metalx.scan") {
+    } else if main.is_scatter() {
+        if Collisions::of(op) == Collisions::Atomic { points } else { points / main.serial_points() }
+    } else if let Some(scan) = ops::Scan::cast(op) {
         // At most a threadgroup for each row.
-        let rows = points / leader.body.domain[op.int("axis") as usize] as f64;
+        let rows = points / main.body.domain[scan.axis()] as f64;
         points.min(rows * GROUP as f64)
     } else {
         // At most a threadgroup for each element of a reduction.
-        points.min((leader.result_elements() * GROUP) as f64)
+        points.min((main.result_elements() * GROUP) as f64)
     }
 }
 
-fn prologue_work(candidate: &Candidate, prologue: &[&Member], leader: &Member) -> PrologueWork {
+fn prologue_work(candidate: &Candidate, prologue: &[&Member], main: &Member) -> PrologueWork {
     let target = candidate.target;
-    let points_per_thread = if leader.op.attr("over").is_some() { REDUCED_POINTS_PER_THREAD } else { WIDE };
-    let groups = (leader.body.points() / (GROUP * points_per_thread) as f64).max(1.0);
+    let points_per_thread = if ops::OverOp::is(main.op) { REDUCED_POINTS_PER_THREAD } else { WIDE };
+    let groups = (main.body.points() / (GROUP * points_per_thread) as f64).max(1.0);
 
     // Each threadgroup is a team that has all of every op. All its threads pay for an op, however small.
     let ops = || prologue.iter().map(|member| op_work(target, &Partition::default(), member));

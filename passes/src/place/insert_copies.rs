@@ -5,6 +5,15 @@
 //! descends from a carried value then from its own. A branch may also take over a tensor from outside that has no later
 //! use, for the result that descends from it. Wherever that does not hold, a `map` makes a copy.
 //!
+//! ```mlir
+//! %y = metalx.scatter %x ...
+//! return %x, %y
+//! // becomes, since `%x` is still needed after the update
+//! %0 = metalx.map tensor<8xf32> attributes {owned} (%i) { ... metalx.read %x[%i] ... }
+//! %y = metalx.scatter %0 ...
+//! return %x, %y
+//! ```
+//!
 //! Each op whose result is handed over in one of these ways is then marked `owned`, which keeps it apart from an equal
 //! op. [`ownership`] has the rules as later passes check them.
 
@@ -13,7 +22,7 @@ use metalx_dialect::{Block, Builder, Op, Pass, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{consumed_operands, inputs, is_control, main_function, origin_in, ownership};
-use crate::rewrite::copy_before;
+use crate::rewrite::{copy_before, erase_dead};
 
 pub const PASS: Pass = Pass { name: "metalx-insert-copies", summary: "Copy what cannot be updated in place", run };
 
@@ -23,7 +32,7 @@ fn run(module: Op) -> Result {
     let donated = annotations::DONATED.get(function).unwrap_or_default();
     let donated = donated.into_iter().map(|position| (block.argument(position), None));
     own(block, &donated.collect());
-    crate::rewrite::erase_dead(block);
+    erase_dead(block);
     let producers =
         ownership::handovers(function).filter_map(|(user, position)| LoopOp::defining(user.operand(position)));
     // A scatter gives the memory of its target, and allocates none.
@@ -34,6 +43,7 @@ fn run(module: Op) -> Result {
 /// The tensors that a block is given to own, each with the one position at which it may be yielded, if that is fixed.
 type Given = FxHashMap<Value, Option<usize>>;
 
+/// Inserts the copies that `block` and the blocks inside it need.
 fn own(block: Block, given: &Given) {
     let ops = block.ops();
     let mut last_use: FxHashMap<Value, Op> = FxHashMap::default();
@@ -46,6 +56,7 @@ fn own(block: Block, given: &Given) {
         let is_free = |value: Value| is_owned(value) && last_use.get(&value) == Some(&op);
         let consumed = consumed_operands(op);
         if !consumed.is_empty() {
+            // An op cannot overwrite a tensor that its own regions read, nor one tensor for two of its operands.
             let mut held: FxHashSet<Value> = op.walk().into_iter().flat_map(Op::operands).collect();
             for position in consumed {
                 let value = op.operand(position);
@@ -64,11 +75,13 @@ fn own(block: Block, given: &Given) {
             op.blocks().into_iter().for_each(|branch| own(branch, &taken));
         }
     }
+
+    // What the block gives must be its own, each value once, and a carried one at its own position.
     let end = block.terminator();
     let mut seen = FxHashSet::default();
     for (position, value) in end.operands().into_iter().enumerate().filter(|_| !Condition::is(end)) {
-        let place = given.get(&origin_in(block, value)).copied().flatten();
-        if !is_owned(value) || !seen.insert(value) || place.is_some_and(|place| place != position) {
+        let fixed_position = given.get(&origin_in(block, value)).copied().flatten();
+        if !is_owned(value) || !seen.insert(value) || fixed_position.is_some_and(|fixed| fixed != position) {
             end.set_operand(position, copy(value, end));
         }
     }

@@ -13,10 +13,10 @@
 use std::cmp::Reverse;
 
 use metalx_dialect::index::{Var, flatten, unflatten};
-use metalx_dialect::{Attr, Builder, Op, Pass, Result, Type};
+use metalx_dialect::{Builder, Op, Pass, Result, Type, ops};
 
 use crate::analysis::forms::matrix_shape;
-use crate::analysis::product::main_read;
+use crate::analysis::product::{main_read, own_axes};
 use crate::analysis::{Body, main_block, reader, tensor_ops};
 use crate::rewrite::{Inliner, Verbatim};
 use crate::target;
@@ -28,7 +28,7 @@ pub const PASS: Pass =
 fn run(module: Op) -> Result {
     let target = target::of(module)?;
     for op in tensor_ops(main_block(module)?) {
-        let is_tiled = matrix_shape(&target, op).is_some() || op.is("metalx.attention");
+        let is_tiled = matrix_shape(&target, op).is_some() || ops::Attention::is(op);
         if !is_tiled || op.result(0).ty().count() == 0 {
             continue;
         }
@@ -46,7 +46,7 @@ fn run(module: Op) -> Result {
 fn result_order(op: Op) -> Option<Vec<usize>> {
     let (result, shape) = (op.result(0), op.result(0).shape());
     // Only a map that is the one reader, and has as many elements, could be the product's epilogue.
-    let map = reader(result.users().next()?).filter(|map| map.is("metalx.map"))?;
+    let map = reader(result.users().next()?).filter(|&map| ops::Map::is(map))?;
     if map.result(0).ty().count() != result.ty().count() || result.users().any(|user| reader(user) != Some(map)) {
         return None;
     }
@@ -73,8 +73,8 @@ fn result_order(op: Op) -> Option<Vec<usize>> {
 fn depth_order(op: Op) -> Vec<usize> {
     let body = Body::of(op);
     let mut order: Vec<usize> = (op.result(0).shape().len()..body.domain.len()).collect();
-    if let Some(read) = main_read(&body, &[op.axes("rows"), op.axes("columns")].concat())
-        && op.is("metalx.contract")
+    if let Some(read) = main_read(&body, &[own_axes(op, 0), own_axes(op, 1)].concat())
+        && ops::Contract::is(op)
     {
         let position = read.position();
         let moved = |along: Option<Var>| position.evaluate(&|var| var.low + i64::from(Some(var) == along));
@@ -92,12 +92,11 @@ fn permute(op: Op, order: &[usize]) {
     let rank = old.shape().len();
     let body = b.body(&domain, |point| Verbatim(&b).body(op.body(0), &interleave(&[(order, point)])));
     let product = b.op(op.name()).attrs(op.attrs()).results(&[Type::tensor(&domain[..rank], old.element())]);
-    let product = product.region(body).build();
-    product.set_attr("over", Attr::ints(&domain[rank..]));
-    for side in ["rows", "columns"] {
-        let axes = (0..rank).filter(|&axis| op.axes(side).contains(&order[axis]));
-        product.set_attr(side, Attr::axes(&axes.collect::<Vec<_>>()));
-    }
+    let product = ops::ProductOp::cast(product.region(body).build()).expect("it is of the same kind");
+    let moved = |old_axes: Vec<usize>| Vec::from_iter((0..rank).filter(|&axis| old_axes.contains(&order[axis])));
+    product.set_over(&domain[rank..]);
+    product.set_rows(&moved(product.rows()));
+    product.set_columns(&moved(product.columns()));
     if !order[..rank].is_sorted() {
         for read in old.users().collect::<Vec<_>>() {
             let index = pick(&read.indices(), &order[..rank]);

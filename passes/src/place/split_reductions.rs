@@ -11,6 +11,7 @@
 //! ```
 
 use metalx_dialect::index::{Expr, unflatten};
+use metalx_dialect::ops::{Contract, Reduce};
 use metalx_dialect::{Builder, Op, Pass, Result, Type};
 
 use crate::analysis::forms::matrix_shape;
@@ -36,7 +37,7 @@ fn run(module: Op) -> Result {
         let (op, length) = (reduction.0, reduction.length());
         // The test of a `vmap`ped loop must stay whole for its lanes to stop by themselves. A tiled product has had
         // its own split-K. And fewer values than a threadgroup has threads are never worth cutting.
-        if op.flag("lanewise") || matrix_shape(&target, op).is_some() || length < GROUP {
+        if reduction.is_lanewise() || matrix_shape(&target, op).is_some() || length < GROUP {
             continue;
         }
         let (body, ty) = (Body::of(op), op.result(0).ty());
@@ -118,14 +119,14 @@ pub struct TwoStages {
     /// An op of the same kind, with a result for each chunk.
     pub partial: Op,
     /// The `reduce` that combines those.
-    pub total: Op,
+    pub total: Reduce,
 }
 
 /// Builds the two stages before `reduction`, for chunks of `chunk_length` values.
 pub fn split(reduction: Reduction, chunk_length: i64, chunk_axis: ChunkAxis) -> TwoStages {
     let (op, length) = (reduction.0, reduction.length());
     let b = Builder::before(op);
-    let (copy, shape, over) = (Verbatim(&b), op.result(0).shape(), op.ints("over"));
+    let (copy, shape, over) = (Verbatim(&b), op.result(0).shape(), reduction.over());
     let (rank, chunks) = (shape.len(), ceil_div(length, chunk_length));
     let axis = if chunk_axis == ChunkAxis::First { 0 } else { rank };
     let mut partial_shape = shape.clone();
@@ -153,25 +154,25 @@ pub fn split(reduction: Reduction, chunk_length: i64, chunk_axis: ChunkAxis) -> 
         b.if_else(b.within(&[(position.clone(), length)]), values, padding)
     });
     let types: Vec<Type> = elements.iter().map(|&element| Type::tensor(&partial_shape, element)).collect();
-    let partial = b.op(op.name()).results(&types).ints("over", &[chunk_length]).region(body);
-    let partial = if reduction.is_product() {
+    let partial = if let Some(product) = Contract::cast(op) {
         let shift = |old: usize| if old >= axis { old + 1 } else { old };
-        let shifted = |side: &str| op.axes(side).into_iter().map(shift).collect::<Vec<_>>();
-        partial.axes("rows", &shifted("rows")).axes("columns", &shifted("columns"))
+        let [rows, columns] =
+            [product.rows(), product.columns()].map(|axes| Vec::from_iter(axes.into_iter().map(shift)));
+        Contract::build(&b, &[chunk_length], &rows, &columns, body).results(&types).op()
     } else {
         let init = b.body(&partial_shape, |point| reduction.init(&copy, &chunk_and_index(point).1));
-        partial.regions([init, combiner()]).flag("commutative", reduction.is_commutative())
+        let partial = Reduce::build(&b, &[chunk_length], body, init, combiner());
+        partial.commutative(reduction.is_commutative()).results(&types).op()
     };
-    let partial = partial.build();
 
     let body = b.body(&[&shape[..], &[chunks]].concat(), |point| {
         let mut index = point[..rank].to_vec();
         index.insert(axis, point[rank].clone());
         partial.results().into_iter().map(|tensor| b.read(tensor, &index)).collect()
     });
-    let regions = [body, b.body(&shape, |index| reduction.init(&copy, index)), combiner()];
-    let total = b.op("metalx.reduce").results(&op.result_types()).ints("over", &[chunks]).regions(regions);
-    TwoStages { partial, total: total.flag("commutative", reduction.is_commutative()).build() }
+    let init = b.body(&shape, |index| reduction.init(&copy, index));
+    let total = Reduce::build(&b, &[chunks], body, init, combiner()).commutative(reduction.is_commutative());
+    TwoStages { partial, total: total.results(&op.result_types()) }
 }
 
 #[cfg(test)]

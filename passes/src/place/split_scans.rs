@@ -12,9 +12,10 @@
 //! ```
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Attr, Builder, Op, Pass, Result, Type, Value};
+use metalx_dialect::ops::{Reduce, Scan};
+use metalx_dialect::{Builder, Op, Pass, Result, Type, Value};
 
-use crate::analysis::{Body, main_block, plain_combiners, tensor_ops_where};
+use crate::analysis::{Body, main_block, plain_combiners, tensor_ops};
 use crate::rewrite::{Inliner, Verbatim};
 use crate::target::metal::{GROUP, SIMD, WIDE};
 use crate::target::{self, Target};
@@ -31,13 +32,13 @@ const THREAD_ROW: i64 = 8 * THREAD_BLOCK;
 
 fn run(module: Op) -> Result {
     let target = target::of(module)?;
-    let mut pending = tensor_ops_where(main_block(module)?, |op| op.is("metalx.scan"));
+    let mut pending: Vec<Scan> = tensor_ops(main_block(module)?).into_iter().filter_map(Scan::cast).collect();
     while let Some(op) = pending.pop() {
-        let (axis, shape) = (op.int("axis") as usize, op.result(0).shape());
+        let (axis, shape) = (op.axis(), op.result(0).shape());
         let rows = op.result(0).ty().count() / shape[axis].max(1);
-        let is_across_memory = rows >= SIMD && Body::of(op).main_axis().is_some_and(|main| main != axis);
+        let is_across_memory = rows >= SIMD && Body::of(*op).main_axis().is_some_and(|main| main != axis);
         if let Some(block) = block_length(&target, rows, shape[axis], is_across_memory) {
-            pending.push(split(op, axis, block));
+            pending.push(split(op, block));
         }
     }
     Ok(())
@@ -64,38 +65,33 @@ fn without(items: &[Expr], axis: usize) -> Vec<Expr> {
 }
 
 /// Replaces the scan `op` by one in blocks of `block` elements. Returns the scan of the totals, which may itself be long.
-fn split(op: Op, axis: usize, block: i64) -> Op {
-    let (b, shape) = (Builder::before(op), op.result(0).shape());
+fn split(op: Scan, block: i64) -> Scan {
+    let (b, axis, shape) = (Builder::before(*op), op.axis(), op.result(0).shape());
     let copy = Verbatim(&b);
     // The shape, with `sizes` in place of the scanned axis.
     let sized = |sizes: &[i64]| [&shape[..axis], sizes, &shape[axis + 1..]].concat();
     let blocks = ceil_div(shape[axis], block);
     let elements: Vec<Type> = op.result_types().into_iter().map(Type::element).collect();
     let types = |shape: &[i64]| elements.iter().map(|&element| Type::tensor(shape, element)).collect::<Vec<_>>();
-    let combiner = || b.combiner(&elements, |left, right| copy.combine(op.body(2), left, right));
-    let init = |row: &[Expr]| copy.body(op.body(1), row);
+    let combiner = || b.combiner(&elements, |left, right| copy.combine(op.combiner(), left, right));
+    let init = |row: &[Expr]| copy.body(op.init(), row);
     let read =
         |tensors: &[Value], index: &[Expr]| tensors.iter().map(|&tensor| b.read(tensor, index)).collect::<Vec<_>>();
     // The values at `offset` in a block, whose number `index` has along `axis`. The last is filled up with identities.
     let values = |index: &[Expr], offset: &Expr| {
         let (row, k) = (without(index, axis), &index[axis] * block + offset);
         let inside = b.within(&[(k.clone(), shape[axis])]);
-        b.if_else(inside, || copy.body(op.body(0), &with(&row, axis, k.clone())), || init(&row))
+        b.if_else(inside, || copy.body(op.body(), &with(&row, axis, k.clone())), || init(&row))
     };
-    let scan = |shape: &[i64], along: usize, body, init| {
-        b.op("metalx.scan")
-            .results(&types(shape))
-            .attr("axis", Attr::int(along as i64))
-            .regions([body, init, combiner()])
-            .build()
-    };
+    let scan =
+        |shape: &[i64], along: usize, body, init| Scan::build(&b, along, body, init, combiner()).results(&types(shape));
 
     // The total of each block, and the scan of those.
     let coarse = sized(&[blocks]);
     let body = b.body(&[&coarse[..], &[block]].concat(), |point| values(&point[..shape.len()], &point[shape.len()]));
-    let regions = [body, b.body(&coarse, |index| init(&without(index, axis))), combiner()];
-    let totals = b.op("metalx.reduce").results(&types(&coarse)).ints("over", &[block]).regions(regions);
-    let totals = totals.flag("commutative", plain_combiners(op.body(2)).is_some()).build().results();
+    let identity = b.body(&coarse, |index| init(&without(index, axis)));
+    let totals = Reduce::build(&b, &[block], body, identity, combiner());
+    let totals = totals.commutative(plain_combiners(op.combiner()).is_some()).results(&types(&coarse)).results();
     let prefixes = scan(&coarse, axis, b.body(&coarse, |index| read(&totals, index)), b.body(&sized(&[]), init));
 
     // The scan of each block, which starts from the prefix of the blocks before it.

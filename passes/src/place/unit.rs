@@ -1,7 +1,7 @@
 //! What is placed: one op of a block, with all that is inside it.
 
 use metalx_dialect::ops::{Loop, While};
-use metalx_dialect::{Op, Value};
+use metalx_dialect::{ops, Op, Value};
 
 use crate::analysis::forms::Collisions;
 use crate::analysis::{
@@ -33,7 +33,7 @@ pub struct Member {
 impl Unit {
     /// Whether `op` does any work, unlike a constant or a terminator.
     pub fn is_unit(op: Op) -> bool {
-        is_loop_op(op) || is_control(op) || op.is("metalx.host_call") || op.is("metalx.seed")
+        is_loop_op(op) || is_control(op) || ops::HostCall::is(op) || ops::Seed::is(op)
     }
 
     pub fn new(op: Op) -> Unit {
@@ -66,7 +66,7 @@ impl Unit {
         let tests = self.ops.iter().filter(|op| While::is(**op)).map(|op| op.body(0));
         if self.has_effect() {
             Some("it calls the host")
-        } else if self.ops.iter().any(|op| op.is("metalx.seed")) {
+        } else if self.ops.iter().any(|&op| ops::Seed::is(op)) {
             Some("it needs a new seed each time")
         } else if tests.flat_map(tensor_ops).any(|op| Loop::is(op)) {
             Some("a loop in a loop's test could not be suspended")
@@ -94,6 +94,6 @@ impl Member {
     }
 
     pub fn is_scatter(&self) -> bool {
-        self.op.is("metalx.scatter")
+        ops::Scatter::is(self.op)
     }
 }

@@ -3,7 +3,7 @@
 //! The body computes all of them and selects one, so a thread that takes the whole axis does that work once.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Attr, Builder, Value};
+use metalx_dialect::{Builder, Value, ops};
 
 /// Such a `map`. `build` gets the index, and yields the results' elements for each position along `axis`.
 pub fn bundle(b: &Builder, shape: &[i64], axis: usize, build: impl FnOnce(&[Expr]) -> Vec<Vec<Value>>) -> Vec<Value> {
@@ -15,6 +15,6 @@ pub fn bundle(b: &Builder, shape: &[i64], axis: usize, build: impl FnOnce(&[Expr
         let first = all.next().expect("an axis has a position");
         (1..).zip(all).fold(first, choose)
     });
-    results[0].op().expect("a map").set_attr("bundle", Attr::int(axis as i64));
+    ops::Map::defining(results[0]).expect("a map gives them").set_bundle(axis);
     results
 }

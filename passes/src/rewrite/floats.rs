@@ -1,6 +1,7 @@
 //! Comparing and converting floats of any type.
 
-use metalx_dialect::{Attr, Builder, Type, Value};
+use metalx_dialect::ops::arith;
+use metalx_dialect::{Builder, Type, Value};
 
 /// The predicates of `arith.cmpf` that C has, with upstream's numbers. Of a NaN, only `NotEqual` holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,12 +25,20 @@ impl FloatPredicate {
 
 /// Compares two floats of one type.
 pub fn compare_floats(b: &Builder, predicate: FloatPredicate, left: Value, right: Value) -> Value {
-    b.op("arith.cmpf").attr("predicate", Attr::int(predicate as i64)).operands(&[left, right]).value(Type::bool())
+    let predicate = match predicate {
+        FloatPredicate::Equal => arith::CmpFPredicate::Oeq,
+        FloatPredicate::Greater => arith::CmpFPredicate::Ogt,
+        FloatPredicate::GreaterOrEqual => arith::CmpFPredicate::Oge,
+        FloatPredicate::Less => arith::CmpFPredicate::Olt,
+        FloatPredicate::LessOrEqual => arith::CmpFPredicate::Ole,
+        FloatPredicate::NotEqual => arith::CmpFPredicate::Une,
+    };
+    arith::CmpF::build(b, predicate, left, right).value(Type::bool())
 }
 
 /// A float narrower than `f32` as an `f32`, which is exact; any other value itself.
 pub fn widen(b: &Builder, value: Value) -> Value {
-    if value.ty().is_float() && value.ty().bits() < 32 { b.cast("arith.extf", value, Type::f32()) } else { value }
+    if value.ty().is_float() && value.ty().bits() < 32 { b.cast(arith::ExtF::NAME, value, Type::f32()) } else { value }
 }
 
 /// The float of type `ty` that is nearest to `value`.
@@ -38,5 +47,5 @@ pub fn convert_float(b: &Builder, value: Value, ty: Type) -> Value {
         return value;
     }
     let value = widen(b, value);
-    b.cast(if ty.bits() > value.ty().bits() { "arith.extf" } else { "arith.truncf" }, value, ty)
+    b.cast(if ty.bits() > value.ty().bits() { arith::ExtF::NAME } else { arith::TruncF::NAME }, value, ty)
 }

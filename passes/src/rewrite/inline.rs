@@ -1,6 +1,9 @@
 //! The one rewrite that fusion and lowering share: a copy of a scalar block, at given indices.
 
+use std::cell::RefCell;
+
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::{self, AnyOp, arith, complex, scf, ub};
 use metalx_dialect::{Block, Builder, Op, Type, Value, types};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,8 +21,8 @@ pub trait Inliner: Sized {
     }
 
     /// What stands for a `metalx.score`.
-    fn score(&self, factors: [Value; 2]) -> Value {
-        self.builder().op("metalx.score").operands(&factors).result(Type::f32())
+    fn score(&self, [query, key]: [Value; 2]) -> Value {
+        ops::Score::build(self.builder(), query, key).result(Type::f32())
     }
 
     /// The values that a body or init yields at `index`.
@@ -69,7 +72,7 @@ impl Inliner for Verbatim<'_> {
 /// A loop-level op like `op`, with its regions copied by `inliner`.
 pub fn rebuild(inliner: &impl Inliner, op: Op) -> Op {
     let b = inliner.builder();
-    let region = |(region, block): (usize, Block)| {
+    let region = |block: Block| {
         let arguments = block.arguments();
         if arguments.first().is_some_and(|argument| !argument.ty().is_index()) {
             return b.combiner(&types(&arguments[..arguments.len() / 2]), |left, right| {
@@ -77,12 +80,12 @@ pub fn rebuild(inliner: &impl Inliner, op: Op) -> Op {
             });
         }
         let mut domain = op.domain();
-        if op.is("metalx.scan") && region > 0 {
-            domain.remove(op.int("axis") as usize);
+        if let Some(scan) = ops::Scan::cast(op).filter(|scan| scan.body() != block) {
+            domain.remove(scan.axis());
         }
         b.body(&domain[..arguments.len()], |index| inliner.body(block, index))
     };
-    let regions: Vec<Block> = op.blocks().into_iter().enumerate().map(region).collect();
+    let regions: Vec<Block> = op.blocks().into_iter().map(region).collect();
     b.op(op.name()).operands(&op.operands()).attrs(op.attrs()).results(&op.result_types()).regions(regions).build()
 }
 
@@ -108,14 +111,14 @@ impl<'a, I: Inliner> Copy<'a, I> {
         if value.ty().is_index() {
             return b.index(&self.index(value));
         }
-        self.scalars.get(&value).copied().or_else(|| value.constant().map(|known| b.constant(known))).unwrap_or(value)
+        self.scalars.get(&value).copied().or_else(|| copy_constant(b, value)).unwrap_or(value)
     }
 
     fn scalars(&self, values: &[Value]) -> Vec<Value> {
         values.iter().map(|&value| self.scalar(value)).collect()
     }
 
-    /// Copies a block whose last arguments are `arguments`.
+    /// Copies a block whose last arguments are the scalars `arguments`.
     fn applied(&mut self, block: Block, arguments: &[Value]) -> Vec<Value> {
         self.scalars.extend(block.arguments().into_iter().rev().zip(arguments.iter().rev().copied()));
         self.block(block)
@@ -129,48 +132,103 @@ impl<'a, I: Inliner> Copy<'a, I> {
         let terminator = ops.pop().expect("a block ends with a terminator");
         for op in ops {
             let values = self.inliner.builder().located(op.location(), || self.op(op));
-            self.scalars.extend(op.results().into_iter().zip(values));
+            self.bind(&op.results(), &values);
         }
         self.scalars(&terminator.operands())
     }
 
-    /// The scalars that stand for the op's results; none if they are indices or constants, which are built on use.
+    /// Makes each of `copies` stand for the original at the same position.
+    fn bind(&mut self, originals: &[Value], copies: &[Value]) {
+        for (&original, &copy) in originals.iter().zip(copies) {
+            if original.ty().is_index() {
+                self.indices.insert(original, Expr::of(copy));
+            } else {
+                self.scalars.insert(original, copy);
+            }
+        }
+    }
+
+    /// The values that stand for the op's results; none if they are index expressions or constants, which are built
+    /// where they are used.
     fn op(&mut self, op: Op) -> Vec<Value> {
         let b = self.inliner.builder();
         let list = |copy: &Self| op.indices_with(&mut |value| copy.index(value));
-        let index = match op.name() {
-            "arith.constant" => return Vec::new(),
-            "metalx.index" => list(self).remove(0),
-            "metalx.clamp" => b.clamp(self.scalar(op.operand(0)), op.int("low"), op.int("high")),
-            "metalx.read" => return vec![self.inliner.read(op.operand(0), &list(self))],
-            "metalx.score" => return vec![self.inliner.score([0, 1].map(|n| self.scalar(op.operand(n))))],
-            "metalx.within" => {
-                return vec![b.within(&list(self).into_iter().zip(op.ints("sizes")).collect::<Vec<_>>())];
+        let index = match AnyOp::cast(op) {
+            Some(AnyOp::Index(_)) => list(self).remove(0),
+            Some(AnyOp::Clamp(clamp)) => b.clamp(self.scalar(clamp.value()), clamp.low(), clamp.high()),
+            Some(AnyOp::Read(read)) => return vec![self.inliner.read(read.tensor(), &list(self))],
+            Some(AnyOp::Score(score)) => {
+                return vec![self.inliner.score([score.query(), score.key()].map(|factor| self.scalar(factor)))];
             }
-            "scf.if" | "scf.for" | "scf.while" => return self.control(op),
-            _ => return vec![b.repeat(op, &self.scalars(&op.operands()))],
+            Some(AnyOp::Within(within)) => {
+                return vec![b.within(&list(self).into_iter().zip(within.sizes()).collect::<Vec<_>>())];
+            }
+            _ => return self.upstream_op(op),
         };
         self.indices.insert(op.result(0), index);
         Vec::new()
     }
 
-    fn control(&mut self, op: Op) -> Vec<Value> {
+    fn upstream_op(&mut self, op: Op) -> Vec<Value> {
         let b = self.inliner.builder();
-        let operands = op.operands();
-        if op.is("scf.for") {
-            let (start, end) = (self.index(operands[0]), self.index(operands[1]));
-            return b.for_range(&start, &end, &self.scalars(&operands[3..]), |counter, carried| {
-                self.indices.insert(op.body(0).argument(0), counter);
-                self.applied(op.body(0), carried)
+        if is_constant(op) {
+            return Vec::new();
+        }
+        // These two go through the builder, which folds a constant condition and knows the range of a counter.
+        if let Some(branch) = scf::If::cast(op) {
+            let condition = self.scalar(branch.condition());
+            let this = RefCell::new(self);
+            let side = |block: Option<Block>| block.map_or_else(Vec::new, |block| this.borrow_mut().block(block));
+            return b.if_else(condition, || side(Some(branch.then_region())), || side(branch.else_region()));
+        }
+        if let Some(counted) = scf::For::cast(op).filter(|&counted| is_plain(counted)) {
+            let (start, end) = (self.index(counted.lower_bound()), self.index(counted.upper_bound()));
+            return b.for_range(&start, &end, &self.scalars(&counted.init_args()), |counter, carried| {
+                self.indices.insert(counted.region().argument(0), counter);
+                self.applied(counted.region(), carried)
             });
         }
-        let operands = self.scalars(&operands);
-        let this = std::cell::RefCell::new(self);
-        let region = |region: usize, arguments: &[Value]| this.borrow_mut().applied(op.body(region), arguments);
-        if op.is("scf.if") {
-            b.if_else(operands[0], || region(0, &[]), || region(1, &[]))
-        } else {
-            b.while_loop(&operands, |carried| region(0, carried)[0], |carried| region(1, carried))
+
+        let operands = self.scalars(&op.operands());
+        if op.results().len() == 1 && op.blocks().is_empty() {
+            return vec![b.repeat(op, &operands)];
         }
+        let region = |block: Block| {
+            b.block(&types(&block.arguments()), block.terminator().name(), |arguments| {
+                self.bind(&block.arguments(), arguments);
+                self.block(block)
+            })
+        };
+        let regions: Vec<Block> = op.blocks().into_iter().map(region).collect();
+        b.op(op.name())
+            .operands(&operands)
+            .attrs(op.attrs())
+            .results(&op.result_types())
+            .regions(regions)
+            .build()
+            .results()
+    }
+}
+
+/// Whether a loop counts an index in steps of one.
+fn is_plain(counted: scf::For) -> bool {
+    counted.step().ty().is_index() && counted.step().constant_int() == Some(1)
+}
+
+/// Whether `op` is a constant. Upstream's folders make the last two kinds, and may move any out of its block.
+fn is_constant(op: Op) -> bool {
+    matches!(op.name(), arith::Constant::NAME | complex::Constant::NAME | ub::Poison::NAME)
+}
+
+/// A copy of `value`, made of `arith.constant`s, if it is a constant.
+fn copy_constant(b: &Builder, value: Value) -> Option<Value> {
+    if let Some(number) = complex::Constant::defining(value) {
+        let [real, imaginary] = number.value()[..] else { unreachable!("a complex constant has two parts") };
+        Some(b.complex([b.constant(real), b.constant(imaginary)]))
+    } else if ub::Poison::defining(value).is_some() {
+        // Poison may be any value.
+        Some(b.zero(value.ty()))
+    } else {
+        value.constant().map(|known| b.constant(known))
     }
 }

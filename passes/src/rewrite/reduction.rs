@@ -1,6 +1,7 @@
 //! The scalar code of a `reduce` or a `contract`.
 
 use metalx_dialect::index::{Expr, unflatten};
+use metalx_dialect::ops::{arith, math};
 use metalx_dialect::{Builder, Value};
 
 use super::{Inliner, add, multiply};
@@ -25,10 +26,10 @@ impl Reduction {
             return self.combine(inliner, totals, &values);
         }
         let (b, ty) = (inliner.builder(), totals[0].ty());
-        let [left, right] = [values[0], values[1]].map(|factor| b.cast("arith.extf", factor, ty));
+        let [left, right] = [values[0], values[1]].map(|factor| b.cast(arith::ExtF::NAME, factor, ty));
         // A short sum is bound by memory, so it can afford to round each product as the specification does.
         if ty.is_f32() && self.length() > UNROLLED_STEPS {
-            return vec![b.apply("math.fma", &[left, right, totals[0]])];
+            return vec![b.apply(math::Fma::NAME, &[left, right, totals[0]])];
         }
         vec![add(b, totals[0], multiply(b, left, right))]
     }
@@ -43,7 +44,7 @@ impl Reduction {
 
     /// The result elements at `index`, computed by one thread.
     pub fn evaluate(self, inliner: &impl Inliner, index: &[Expr]) -> Vec<Value> {
-        in_sequence(inliner.builder(), &self.0.ints("over"), &self.init(inliner, index), |inner, totals| {
+        in_sequence(inliner.builder(), &self.over(), &self.init(inliner, index), |inner, totals| {
             self.accumulate(inliner, totals, &[index, inner].concat())
         })
     }

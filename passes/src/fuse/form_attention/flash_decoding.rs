@@ -6,7 +6,8 @@
 //! scores in threadgroup memory. What is left is small: scaling each chunk to the greatest logit of all, and summing.
 
 use metalx_dialect::index::{Expr, unflatten};
-use metalx_dialect::{Attr, Builder, Op, Type, Value};
+use metalx_dialect::ops::{self, arith, math};
+use metalx_dialect::{Builder, Op, Type, Value};
 
 use super::pattern::Attention;
 use crate::analysis::Reduction;
@@ -64,8 +65,9 @@ impl Chunks<'_> {
         let (b, (chunk, query)) = (&self.b, team.split_last().expect("a team has a chunk"));
         let key = chunk * self.keys + nth;
         let index = interleave(&[(&self.axes, query), (&self.found.columns, column)]);
-        let point = [index, unflatten(&key, &self.found.output.ints("over"))].concat();
-        let widened = || inside(&point).into_iter().map(|value| b.cast("arith.extf", value, Type::f32())).collect();
+        let point = [index, unflatten(&key, &Reduction(self.found.output).over())].concat();
+        let widened =
+            || inside(&point).into_iter().map(|value| b.cast(arith::ExtF::NAME, value, Type::f32())).collect();
         let constants = || beyond.iter().map(|&number| b.float(Type::f32(), number)).collect();
         b.if_else(b.within(&[(key, self.found.length())]), widened, constants)
     }
@@ -74,12 +76,12 @@ impl Chunks<'_> {
     fn partial(&self) -> [Value; 3] {
         let (b, found, rank) = (&self.b, self.found, self.teams.len());
         let by_key = [&self.teams[..], &[self.keys]].concat();
-        let scores = self.contract(&by_key, &found.scores.ints("over"), |index, channel| {
+        let scores = self.contract(&by_key, &Reduction(found.scores).over(), |index, channel| {
             let factors = |point: &[Expr]| found.query_and_key(b, point, channel).to_vec();
             self.at_key([&index[..rank], &[]], &index[rank], factors, &[0.0; 2])
         });
         // In a kernel with what makes the queries, it could no longer be divided by chunks.
-        scores.op().expect("a contract").set_attr("opens", Attr::unit());
+        ops::Contract::defining(scores).expect("a contract gives them").set_opens(true);
         let logits = b.map(&by_key, |index| {
             let logit = |point: &[Expr]| vec![found.logit(b, point, b.read(scores, index))];
             self.at_key([&index[..rank], &[]], &index[rank], logit, &[f64::NEG_INFINITY])[0]
@@ -106,8 +108,10 @@ impl Chunks<'_> {
     fn combined(&self, [tops, totals, values]: [Value; 3]) -> Value {
         let (b, rank, greatest) = (&self.b, self.axes.len(), self.greatest(tops));
         let scale = |team: &[Expr]| self.relative(b.read(tops, team), b.read(greatest, &team[..rank]));
-        let total = self.sum(b.map(&self.teams, |team| b.apply("arith.mulf", &[scale(team), b.read(totals, team)])));
-        let factors = b.map(&self.teams, |team| b.apply("arith.divf", &[scale(team), b.read(total, &team[..rank])]));
+        let total =
+            self.sum(b.map(&self.teams, |team| b.apply(arith::MulF::NAME, &[scale(team), b.read(totals, team)])));
+        let factors =
+            b.map(&self.teams, |team| b.apply(arith::DivF::NAME, &[scale(team), b.read(total, &team[..rank])]));
         self.contract(&self.shape, &self.teams[rank..], |index, chunk| {
             let team = [&pick(index, &self.axes), chunk].concat();
             vec![b.read(factors, &team), b.read(values, &[team, pick(index, &self.found.columns)].concat())]
@@ -116,34 +120,30 @@ impl Chunks<'_> {
 
     /// `exp(logit - level)`.
     fn relative(&self, logit: Value, level: Value) -> Value {
-        self.b.apply("math.exp", &[self.b.apply("arith.subf", &[logit, level])])
+        self.b.apply(math::Exp::NAME, &[self.b.apply(arith::SubF::NAME, &[logit, level])])
     }
 
     fn greatest(&self, tensor: Value) -> Value {
-        self.along_last_axis(tensor, "arith.maximumf", f64::NEG_INFINITY)
+        self.along_last_axis(tensor, arith::MaximumF::NAME, f64::NEG_INFINITY)
     }
 
     fn sum(&self, tensor: Value) -> Value {
-        self.along_last_axis(tensor, "arith.addf", 0.0)
+        self.along_last_axis(tensor, arith::AddF::NAME, 0.0)
     }
 
     fn along_last_axis(&self, tensor: Value, combiner: &str, identity: f64) -> Value {
         let (b, domain) = (&self.b, tensor.shape());
         let (shape, over) = domain.split_at(domain.len() - 1);
-        let regions = [
-            b.body(&domain, |index| vec![b.read(tensor, index)]),
-            b.body(shape, |_| vec![b.float(Type::f32(), identity)]),
-            b.combiner(&[Type::f32()], |left, right| vec![b.apply(combiner, &[left[0], right[0]])]),
-        ];
-        let reduce = b.op("metalx.reduce").ints("over", over).flag("commutative", true).regions(regions);
-        reduce.result(Type::tensor(shape, Type::f32()))
+        let body = b.body(&domain, |index| vec![b.read(tensor, index)]);
+        let init = b.body(shape, |_| vec![b.float(Type::f32(), identity)]);
+        let combiner = b.combiner(&[Type::f32()], |left, right| vec![b.apply(combiner, &[left[0], right[0]])]);
+        ops::Reduce::build(b, over, body, init, combiner).commutative(true).result(Type::tensor(shape, Type::f32()))
     }
 
     /// A `contract` without rows or columns, which is never tiled.
     fn contract(&self, shape: &[i64], over: &[i64], factors: impl FnOnce(&[Expr], &[Expr]) -> Vec<Value>) -> Value {
         let body = self.b.body(&[shape, over].concat(), |point| factors(&point[..shape.len()], &point[shape.len()..]));
         erase_dead(body);
-        let contract = self.b.op("metalx.contract").ints("over", over).axes("rows", &[]).axes("columns", &[]);
-        contract.region(body).result(Type::tensor(shape, Type::f32()))
+        ops::Contract::build(&self.b, over, &[], &[], body).result(Type::tensor(shape, Type::f32()))
     }
 }

@@ -19,10 +19,10 @@ mod flash_decoding;
 mod pattern;
 mod softmax;
 
-use metalx_dialect::{Builder, Op, Pass, Result, Type, Value};
+use metalx_dialect::{Builder, Op, Pass, Result, Type, Value, ops};
 
 use crate::analysis::forms::{is_small_in_loop, matrix_shape};
-use crate::analysis::{main_block, tensor_ops_where};
+use crate::analysis::{Reduction, main_block, tensor_ops_where};
 use crate::rewrite::erase_dead;
 use crate::target::metal::FRAGMENT;
 use crate::target::{self, Target};
@@ -64,7 +64,7 @@ fn run(module: Op) -> Result {
 
 /// Whether `op` could be one of the two products. Both sum in `f32`.
 fn is_candidate(op: Op) -> bool {
-    op.is("metalx.contract") && op.result(0).element().is_f32() && op.result(0).ty().count() > 0
+    ops::Contract::is(op) && op.result(0).element().is_f32() && op.result(0).ty().count() > 0
 }
 
 fn is_tiled(target: &Target, op: Op) -> bool {
@@ -81,17 +81,18 @@ fn tiled(target: &Target, found: &Attention) -> Option<Value> {
     if !are_matrices || !fills_gpu || found.count(&found.columns) > MAX_COLUMNS {
         return None;
     }
-    let (domain, keys, channels) = (output.domain(), output.ints("over"), found.scores.ints("over"));
+    let (domain, keys, channels) = (output.domain(), Reduction(output).over(), Reduction(found.scores).over());
     let body = b.body(&[&domain[..], &channels].concat(), |all| {
         let (point, channel) = all.split_at(domain.len());
-        let score = b.op("metalx.score").operands(&found.query_and_key(b, point, channel)).value(Type::f32());
+        let [query, key] = found.query_and_key(b, point, channel);
+        let score = ops::Score::build(b, query, key).value(Type::f32());
         let value = found.value(b, point);
         vec![found.logit(b, point, score), value]
     });
     erase_dead(body);
-    let op = b.op("metalx.attention").region(body).ints("over", &[&keys[..], &channels].concat());
-    let op = op.axes("rows", &found.rows).axes("columns", &found.columns);
+    let (over, channel_axes) =
+        ([&keys[..], &channels].concat(), Vec::from_iter(domain.len()..domain.len() + channels.len()));
     Some(
-        op.axes("channels", &Vec::from_iter(domain.len()..domain.len() + channels.len())).result(output.result(0).ty()),
+        ops::Attention::build(b, &over, &channel_axes, &found.rows, &found.columns, body).result(output.result(0).ty()),
     )
 }

@@ -1,5 +1,6 @@
 //! Two products with a softmax between them, and what they compute at any point.
 
+use metalx_dialect::ops::{self, arith, func};
 use std::cell::RefCell;
 
 use metalx_dialect::index::{Expr, Var};
@@ -8,18 +9,17 @@ use rustc_hash::FxHashSet;
 
 use super::softmax::{logit, mentions_any};
 use super::{MAX_OPS, is_candidate};
+use crate::analysis::product::own_axes;
 use crate::analysis::{Reduction, reader};
 use crate::rewrite::{Inliner, Verbatim};
 use crate::util::{other_axes, pick};
-
-const SIDES: [&str; 2] = ["rows", "columns"];
 
 /// The products that `tensor` is made from by maps alone.
 fn products_behind(tensor: Value) -> Vec<Op> {
     let mut found: Vec<Op> = tensor.op().into_iter().collect();
     for next in 0..MAX_OPS {
-        let reads = found.get(next).filter(|op| op.is("metalx.map")).map_or(Vec::new(), |map| map.walk());
-        for source in reads.iter().filter(|op| op.is("metalx.read")).filter_map(|read| read.operand(0).op()) {
+        let reads = found.get(next).filter(|&&op| ops::Map::is(op)).map_or(Vec::new(), |map| map.walk());
+        for source in reads.into_iter().filter_map(ops::Read::cast).filter_map(|read| read.tensor().op()) {
             if !found.contains(&source) {
                 found.push(source);
             }
@@ -32,7 +32,7 @@ fn products_behind(tensor: Value) -> Vec<Op> {
 fn ops_between(first: Op, last: Op) -> Option<FxHashSet<Op>> {
     let (mut found, mut pending) = (FxHashSet::from_iter([first]), vec![first]);
     // The block in which a match is tried is in no function.
-    let is_real = |user: &Op| user.ancestors().any(|around| around.is("func.func"));
+    let is_real = |user: &Op| user.ancestors().any(func::Func::is);
     while let Some(op) = pending.pop() {
         for user in op.results().into_iter().flat_map(Value::users).filter(is_real) {
             let reader = reader(user)?;
@@ -40,7 +40,7 @@ fn ops_between(first: Op, last: Op) -> Option<FxHashSet<Op>> {
                 pending.push(reader);
             }
         }
-        if found.len() > MAX_OPS || (op != first && !matches!(op.name(), "metalx.map" | "metalx.reduce")) {
+        if found.len() > MAX_OPS || (op != first && !matches!(op.name(), ops::Map::NAME | ops::Reduce::NAME)) {
             return None;
         }
     }
@@ -63,7 +63,7 @@ impl Inliner for Expander<'_> {
 
     fn read(&self, tensor: Value, index: &[Expr]) -> Value {
         match tensor.op().filter(|op| self.between.contains(op)) {
-            Some(map) if map.is("metalx.map") => {
+            Some(map) if ops::Map::is(map) => {
                 self.b.element(tensor, index, || self.body(map.body(0), index)[tensor.number()])
             }
             Some(op) => {
@@ -110,13 +110,13 @@ impl Attention {
             found = Attention::find_at(&b, output, weights, point);
             Vec::new()
         });
-        b.op("metalx.map").region(trial).build().erase();
+        ops::Map::build(&b, trial).finish().erase();
         found
     }
 
     fn find_at(b: &Builder, output: Op, weights: usize, point: &[Expr]) -> Option<Attention> {
-        let (shape, keys) = (output.result(0).shape(), output.ints("over"));
-        let (key, columns) = (&point[shape.len()..], output.axes(SIDES[1 - weights]));
+        let (shape, keys) = (output.result(0).shape(), Reduction(output).over());
+        let (key, columns) = (&point[shape.len()..], own_axes(output, 1 - weights));
         // 1. One factor is a softmax along the summed axes, which are the keys.
         let factors = Verbatim(b).body(output.body(0), point);
         let x = logit(b, factors[weights], key, &keys)?;
@@ -125,12 +125,12 @@ impl Attention {
         let count = |axes: &[usize]| pick(&shape, axes).iter().product::<i64>();
         let (queries, length) = (count(&other_axes(shape.len(), &columns)), Reduction(output).length());
         let is_scores = |op: &Op| op.result(0).ty().count() == queries * length;
-        let mut candidates = products_behind(x.operand(0)).into_iter().filter(is_scores);
+        let mut candidates = products_behind(x.tensor()).into_iter().filter(is_scores);
         let (scores, between) = candidates.find_map(|scores| Some((scores, ops_between(scores, output)?)))?;
 
         // 3. A logit depends on one score only, which it reads without a guard at an index that the point gives.
         let expander = Expander { b, between: &between, reads: RefCell::default(), score: None };
-        expander.read(x.operand(0), &x.indices());
+        expander.read(x.tensor(), &x.indices());
         let mut reads = expander.reads.take();
         reads.dedup();
         let [(source, index)] = <[_; 1]>::try_from(reads).ok()?;
@@ -139,15 +139,15 @@ impl Attention {
 
         // 4. One factor of the scores, the query, does not depend on the key.
         //    The rows are the axes on which neither key nor value depends.
-        let without = |side: usize| pick(&index, &other_axes(index.len(), &scores.axes(SIDES[side])));
+        let without = |side: usize| pick(&index, &other_axes(index.len(), &own_axes(scores, side)));
         let query = (0..2).find(|&query| !mentions_any(&without(1 - query), key))?;
-        let mut rows = output.axes(SIDES[weights]);
+        let mut rows = own_axes(output, weights);
         rows.retain(|&axis| !mentions_any(&without(query), &point[axis..=axis]));
 
         // 5. The other factor of the output, the value, does not depend on the scores.
-        let is_between = |op: Op| op.is("metalx.read") && op.operand(0).op().is_some_and(|op| between.contains(&op));
+        let is_between = |op: Op| ops::Read::is(op) && op.operand(0).op().is_some_and(|op| between.contains(&op));
         let reads_between = output.walk().into_iter().filter(|&op| is_between(op)).count();
-        let (logits, point) = ((x.operand(0), x.indices()), point.to_vec());
+        let (logits, point) = ((x.tensor(), x.indices()), point.to_vec());
         let is_plain = is_plain && logits.1.iter().all(|i| is_in_terms_of(i, &point));
         let found = Attention { scores, output, between, weights, query, rows, columns, index, logits, point };
         (source == scores && is_plain && reads_between == 1 && factors[0] != factors[1]).then_some(found)
@@ -191,6 +191,6 @@ impl Attention {
     /// The `f32` logit at a point whose score is `score`.
     pub fn logit(&self, b: &Builder, point: &[Expr], score: Value) -> Value {
         let expander = Expander { b, between: &self.between, reads: RefCell::default(), score: Some(score) };
-        b.cast("arith.extf", expander.read(self.logits.0, &self.moved(&self.logits.1, point)), Type::f32())
+        b.cast(arith::ExtF::NAME, expander.read(self.logits.0, &self.moved(&self.logits.1, point)), Type::f32())
     }
 }

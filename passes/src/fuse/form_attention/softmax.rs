@@ -4,7 +4,8 @@
 //! that very exponential. Equal scalars are built only once, so each "very" is a comparison of two values.
 
 use metalx_dialect::index::{Expr, flatten, unflatten};
-use metalx_dialect::{Attr, Builder, Op, Type, Value};
+use metalx_dialect::ops::{self, arith, math};
+use metalx_dialect::{Attr, Builder, Type, Value};
 
 use super::MAX_OPS;
 use crate::analysis::{Reduction, plain_combiners};
@@ -19,13 +20,15 @@ fn peel(b: &Builder, mut value: Value) -> Value {
     for _ in 0..MAX_OPS {
         let Some(op) = value.op() else { break };
         value = match op.name() {
-            "arith.extf" | "arith.truncf" if is_usual_float(op.operand(0).ty()) && is_usual_float(value.ty()) => {
+            arith::ExtF::NAME | arith::TruncF::NAME
+                if is_usual_float(op.operand(0).ty()) && is_usual_float(value.ty()) =>
+            {
                 op.operand(0)
             }
-            "arith.maximumf" if is_least(op.operand(0)) => op.operand(1),
-            "arith.maximumf" if is_least(op.operand(1)) => op.operand(0),
-            "metalx.read" => match op.operand(0).defined_by("metalx.map") {
-                Some(map) => Verbatim(b).body(map.body(0), &op.indices())[op.operand(0).number()],
+            arith::MaximumF::NAME if is_least(op.operand(0)) => op.operand(1),
+            arith::MaximumF::NAME if is_least(op.operand(1)) => op.operand(0),
+            ops::Read::NAME => match ops::Map::defining(op.operand(0)) {
+                Some(map) => Verbatim(b).body(map.body(), &op.indices())[op.operand(0).number()],
                 None => break,
             },
             _ => break,
@@ -37,8 +40,8 @@ fn peel(b: &Builder, mut value: Value) -> Value {
 /// Whether `value` is minus infinity, perhaps as an element of maps that only broadcast it.
 fn is_least(value: Value) -> bool {
     let source = |value: &Value| {
-        let tensor = value.defined_by("metalx.read")?.operand(0);
-        Some(tensor.defined_by("metalx.map")?.body(0).yielded()[tensor.number()])
+        let tensor = ops::Read::defining(*value)?.tensor();
+        Some(ops::Map::defining(tensor)?.body().yielded()[tensor.number()])
     };
     let mut sources = std::iter::successors(Some(value), source).take(MAX_OPS);
     sources.any(|value| value.constant().and_then(Attr::as_float) == Some(f64::NEG_INFINITY))
@@ -51,23 +54,24 @@ pub fn mentions_any(index: &[Expr], axes: &[Expr]) -> bool {
 
 /// If `total` combines something along all the keys by the op `combiner`: that something, at the key `key`.
 fn term(b: &Builder, total: Value, combiner: &str, key: &[Expr], keys: &[i64]) -> Option<Value> {
-    let read = peel(b, total).defined_by("metalx.read")?;
-    let (reduce, index) = (read.operand(0).defined_by("metalx.reduce")?, read.indices());
-    let is_along_keys = Reduction(reduce).length() == keys.iter().product::<i64>() && !mentions_any(&index, key);
-    if !is_along_keys || plain_combiners(reduce.body(2))? != [combiner] {
+    let read = ops::Read::defining(peel(b, total))?;
+    let (reduce, index) = (ops::Reduce::defining(read.tensor())?, read.indices());
+    let is_along_keys = Reduction(*reduce).length() == keys.iter().product::<i64>() && !mentions_any(&index, key);
+    if !is_along_keys || plain_combiners(reduce.combiner())? != [combiner] {
         return None;
     }
-    let point = [index, unflatten(&flatten(key, keys), &reduce.ints("over"))].concat();
-    Some(peel(b, Verbatim(b).body(reduce.body(0), &point)[0]))
+    let point = [index, unflatten(&flatten(key, keys), &reduce.over())].concat();
+    Some(peel(b, Verbatim(b).body(reduce.body(), &point)[0]))
 }
 
 /// The read whose softmax along the keys `weight` is.
-pub fn logit(b: &Builder, weight: Value, key: &[Expr], keys: &[i64]) -> Option<Op> {
-    let quotient = peel(b, weight).defined_by("arith.divf")?;
-    let power = peel(b, quotient.operand(0));
-    let difference = peel(b, power.defined_by("math.exp")?.operand(0)).defined_by("arith.subf")?;
-    let x = difference.operand(0);
-    let is_softmax = term(b, quotient.operand(1), "arith.addf", key, keys)? == power
-        && term(b, difference.operand(1), "arith.maximumf", key, keys)? == peel(b, x);
-    x.defined_by("metalx.read").filter(|_| is_softmax && is_usual_float(x.ty()))
+pub fn logit(b: &Builder, weight: Value, key: &[Expr], keys: &[i64]) -> Option<ops::Read> {
+    let quotient = arith::DivF::defining(peel(b, weight))?;
+    let power = peel(b, quotient.lhs());
+    let exponent = math::Exp::defining(power)?.op().operand(0);
+    let difference = arith::SubF::defining(peel(b, exponent))?;
+    let x = difference.lhs();
+    let is_softmax = term(b, quotient.rhs(), arith::AddF::NAME, key, keys)? == power
+        && term(b, difference.rhs(), arith::MaximumF::NAME, key, keys)? == peel(b, x);
+    ops::Read::defining(x).filter(|_| is_softmax && is_usual_float(x.ty()))
 }

@@ -1,0 +1,1 @@
+// RUN: %opt %s --split-input-file --verify-diagnostics --metalx-loops --metalx-split-reductions | FileCheck %s
