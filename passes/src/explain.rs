@@ -120,7 +120,9 @@ impl Explanation {
 
         line(0, &memory_totals(program));
         let in_arguments = (0..program.allocations.len())
-            .filter(|&number| matches!(program.allocations[number], Allocation::Argument(_)) && holds_result(program, number))
+            .filter(|&number| {
+                matches!(program.allocations[number], Allocation::Argument(_)) && holds_result(program, number)
+            })
             .count();
         if in_arguments > 0 {
             line(1, &format!("{in_arguments} more results lie in donated arguments"));
@@ -160,7 +162,9 @@ fn loop_op(op: ops::LoopOp) -> String {
 
 /// Where the plan stage has put `tensor`. One without memory goes straight from its op to the next.
 fn storage(tensor: Value) -> &'static str {
-    let Some(memory) = tensor.users().find_map(ops::Keep::cast).map(|keep| keep.memory().ty()) else { return "registers" };
+    let Some(memory) = tensor.users().find_map(ops::Keep::cast).map(|keep| keep.memory().ty()) else {
+        return "registers";
+    };
     match memory.space() {
         Space::Thread if memory.count() == 1 => "registers",
         // It is in registers only if every index turns out to be a constant, and otherwise on the thread's stack.

@@ -1,7 +1,7 @@
 //! Where a kernel came from, for people who read its MSL.
 
-use metalx_dialect::ops::{stablehlo};
 use metalx_dialect::ops::Team;
+use metalx_dialect::ops::stablehlo;
 use rustc_hash::FxHashSet;
 
 use super::{is_loop_op, tensor_ops};

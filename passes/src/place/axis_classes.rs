@@ -16,7 +16,7 @@
 
 use metalx_dialect::index::Expr;
 use metalx_dialect::ops::{If, Loop, While};
-use metalx_dialect::{ops, Op, Value};
+use metalx_dialect::{Op, Value, ops};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::unit::{Member, Unit};
@@ -133,7 +133,7 @@ impl Nodes {
         // A `vmap`ped loop goes on while any lane's test holds. If the teams run that loop, each can stop by itself,
         // and so the reduction over the lanes couples nothing. If the host runs it, it needs the answer for all lanes.
         let is_lanewise = ops::Reduce::cast(op).is_some_and(ops::Reduce::lanewise);
- if is_lanewise && op.parent().is_some_and(|parent| self.while_loops.contains(&parent)) {
+        if is_lanewise && op.parent().is_some_and(|parent| self.while_loops.contains(&parent)) {
             return true;
         }
         let is_reduced = axis >= op.result(0).shape().len();

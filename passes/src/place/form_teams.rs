@@ -64,9 +64,9 @@ fn place_block(target: &Target, block: Block) {
             let (first, is_beside) = (ops[0], nth > 0);
             match &cluster.form {
                 Some(form) => {
-    let team = build_team(ops, form, is_beside, end);
-    cluster.apart.inspect(|reason| team.set_apart(reason));
-}
+                    let team = build_team(ops, form, is_beside, end);
+                    cluster.apart.inspect(|reason| team.set_apart(reason));
+                }
                 None if ops::Seed::is(first) => _ = build_team(ops, &seed_form(), false, end),
                 None => {
                     first.move_before(end);

@@ -58,7 +58,9 @@ pub fn grid_form(candidate: &Candidate) -> Option<Form> {
         nanos += prologue_work(candidate, &prologue, main).nanos(target);
     }
 
-    let scatters = divided.iter().filter_map(|member| Some((ops::Scatter::cast(member.op)?, scatter_start(candidate, member, main.op)?)));
+    let scatters = divided
+        .iter()
+        .filter_map(|member| Some((ops::Scatter::cast(member.op)?, scatter_start(candidate, member, main.op)?)));
     let prologue = prologue.iter().map(|member| member.op).collect();
     let roles = GridRoles { main: main.op, prologue, scatters: scatters.collect() };
     let threads = Tile::of(main.op).map_or(GROUP, Tile::threads);

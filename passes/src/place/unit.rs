@@ -1,7 +1,7 @@
 //! What is placed: one op of a block, with all that is inside it.
 
 use metalx_dialect::ops::{Loop, While};
-use metalx_dialect::{ops, Op, Value};
+use metalx_dialect::{Op, Value, ops};
 
 use crate::analysis::forms::Collisions;
 use crate::analysis::{
