@@ -84,3 +84,18 @@ metalx.kernel @unknown threads 1 attributes {origin = [], traffic = 0, micros = 
 // expected-error @below {{which is not an identifier in MSL}}
 metalx.kernel @"a b" threads 1 attributes {origin = [], traffic = 0, micros = 0} () {
 }
+
+// -----
+
+metalx.kernel @unplaced threads 64 attributes {origin = [], traffic = 0, micros = 0} () {
+  // expected-error @below {{run --metalx-place-barriers first}}
+  metalx.barrier threadgroup device provisional
+}
+
+// -----
+
+metalx.kernel @unsized threads 256 attributes {origin = [], traffic = 0, micros = 0} (%m: memref<5000000000xi8, "device">) {
+  %g = metalx.group of 19531250
+  // expected-error @below {{run --metalx-size-indices first}}
+  %x = metalx.load %m[%g * 256] : memref<5000000000xi8, "device"> -> i8
+}

@@ -1,6 +1,6 @@
 //! The function that is compiled.
 
-use metalx_dialect::ops::{self, func};
+use metalx_dialect::ops::{Kernel, func};
 use metalx_dialect::{Block, Error, Op, Result};
 
 /// The function that is compiled.
@@ -17,6 +17,6 @@ pub fn main_block(module: Op) -> Result<Block> {
 }
 
 /// The kernels of a module.
-pub fn kernels(module: Op) -> impl Iterator<Item = Op> {
-    module.body(0).ops().into_iter().filter(|&op| ops::Kernel::is(op))
+pub fn kernels(module: Op) -> impl Iterator<Item = Kernel> {
+    module.body(0).ops().into_iter().filter_map(Kernel::cast)
 }

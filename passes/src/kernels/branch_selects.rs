@@ -3,9 +3,18 @@
 //! StableHLO spells a piecewise function as all its pieces and a select, or as one polynomial with a select for each
 //! coefficient. As a branch, each side has only its own piece and its own constants. A SIMD group whose lanes disagree
 //! runs both sides, so the rewrite is made only if both together cost no more than the selects did.
+//!
+//! ```mlir
+//! %small = ... a polynomial of %x ...
+//! %large = ... a logarithm of %x ...
+//! %y = arith.select %is_small, %small, %large : f32
+//! // becomes
+//! %y = scf.if %is_small -> f32 { ... the polynomial ... } else { ... the logarithm ... }
+//! ```
 
 use std::collections::BTreeSet;
 
+use metalx_dialect::ops::{arith, complex, math};
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -25,18 +34,19 @@ const REACH: usize = 128;
 
 fn run(module: Op) -> Result {
     for kernel in kernels(module) {
-        let blocks: Vec<Block> = kernel.walk().into_iter().chain([kernel]).flat_map(Op::blocks).collect();
+        let blocks: Vec<Block> = kernel.walk().into_iter().chain([kernel.op()]).flat_map(Op::blocks).collect();
         blocks.into_iter().for_each(rewrite);
-        erase_dead(kernel.body(0));
+        erase_dead(kernel.body());
     }
     Ok(())
 }
 
 /// The condition of a select without any negation, and the operands that it picks if that holds and if not.
 fn choice(op: Op) -> Option<(Value, [Value; 2])> {
-    let [condition, then, otherwise] = op.is("arith.select").then(|| op.operands())?[..] else { return None };
-    Some(match condition.defined_by("arith.xori").filter(|not| not.operand(1).constant_int() == Some(1)) {
-        Some(not) => (not.operand(0), [otherwise, then]),
+    let select = arith::Select::cast(op)?;
+    let (condition, then, otherwise) = (select.condition(), select.true_value(), select.false_value());
+    Some(match arith::XOrI::defining(condition).filter(|not| not.rhs().constant_int() == Some(1)) {
+        Some(not) => (not.lhs(), [otherwise, then]),
         None => (condition, [then, otherwise]),
     })
 }
@@ -44,6 +54,7 @@ fn choice(op: Op) -> Option<(Value, [Value; 2])> {
 fn rewrite(block: Block) {
     let ops = block.ops();
     let positions: FxHashMap<Op, usize> = ops.iter().enumerate().map(|(position, &op)| (op, position)).collect();
+    // The positions of nearby selects on one condition, and the latest such group of each condition.
     let mut groups: Vec<Vec<usize>> = Vec::new();
     let mut latest: FxHashMap<Value, usize> = FxHashMap::default();
     for (position, &op) in ops.iter().enumerate() {
@@ -64,10 +75,11 @@ fn rewrite(block: Block) {
     }
 }
 
-/// Whether `op` is scalar arithmetic, which can run anywhere after its operands.
+/// Whether `op` is scalar arithmetic with one result, which can run anywhere after its operands.
 fn is_movable(op: Op) -> bool {
-    let is_scalar = ["arith.", "math.", "complex."].iter().any(|dialect| op.name().starts_with(dialect));
-    is_scalar && !op.is("arith.constant") && !op.is_erased() && !op.result(0).ty().is_index()
+    let is_scalar =
+        arith::AnyOp::cast(op).is_some() || math::AnyOp::cast(op).is_some() || complex::AnyOp::cast(op).is_some();
+    is_scalar && !arith::Constant::is(op) && !op.is_erased() && op.result_count() == 1 && !op.result(0).ty().is_index()
 }
 
 /// Selects on one condition, what lies on the way from one to another, and what only these use.
@@ -85,12 +97,14 @@ impl Region {
         let (first, last) = (selects[0], selects[selects.len() - 1]);
         let (condition, _) = choice(ops[last]).filter(|_| selects.iter().all(|&select| is_movable(ops[select])))?;
         let producers = |op: Op| op.operands().into_iter().filter_map(|value| positions.get(&value.op()?).copied());
+        // Forwards: what depends on a select and lies before the last one.
         let mut dependent: FxHashSet<usize> = selects.iter().copied().collect();
         for position in (first..last).filter(|&position| is_movable(ops[position])) {
             if producers(ops[position]).any(|producer| dependent.contains(&producer)) {
                 dependent.insert(position);
             }
         }
+        // Backwards: those of them that a later select needs, and whatever only members use.
         let mut members = FxHashSet::default();
         let mut waiting: BTreeSet<usize> = selects.iter().copied().collect();
         while let Some(position) = waiting.pop_last() {
@@ -141,7 +155,9 @@ impl Region {
         let now: f64 = self.ops.iter().copied().map(price).sum();
         let [then, otherwise]: [f64; 2] = [0, 1]
             .map(|side| self.side(side).into_iter().filter(|&op| self.picked(op, side).is_none()).map(price).sum());
-        then + otherwise <= now && then.min(otherwise) + BRANCH_COST + LEAST_SAVING <= now
+        let divergence_loses_nothing = then + otherwise <= now;
+        let cheaper_side_gains = then.min(otherwise) + BRANCH_COST + LEAST_SAVING <= now;
+        divergence_loses_nothing && cheaper_side_gains
     }
 
     fn branch(&self) {

@@ -23,6 +23,7 @@ mod size_indices;
 mod trim_memory;
 mod widen_accesses;
 
+pub use self::legalize::legalize_scalars;
 use crate::{Level, Stage};
 
 pub const STAGE: Stage = Stage {

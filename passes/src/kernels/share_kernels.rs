@@ -1,9 +1,17 @@
-//! `metalx-share-kernels`: large kernels that are equal, as those of a network's layers are, become one, so that the
-//! device compiles it once.
+//! `metalx-share-kernels`: kernels that are equal, as those of a network's layers are, become one, so that the device
+//! compiles it once.
+//!
+//! ```mlir
+//! metalx.dispatch @k0 groups 1024(%x, %w0, %h)
+//! metalx.dispatch @k1 groups 1024(%h, %w1, %y)
+//! // becomes, if the body of @k1 is that of @k0,
+//! metalx.dispatch @k0 groups 1024(%x, %w0, %h)
+//! metalx.dispatch @k0 groups 1024(%h, %w1, %y)
+//! ```
 
 use std::collections::hash_map::Entry;
 
-use metalx_dialect::{Attr, Block, Op, Pass, Result, Type, Value};
+use metalx_dialect::{Attr, Block, Op, Pass, Result, Type, Value, ops};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::kernels;
@@ -13,53 +21,66 @@ pub const PASS: Pass = Pass { name: "metalx-share-kernels", summary: "Keep one o
 /// The ops below which a kernel is cheap to compile, and keeps its own name and origin.
 const MIN_OPS: usize = 200;
 
-/// Ops in a form that is equal if they are.
+/// A piece of a kernel's body. Two bodies are equal if their lists of these are.
 #[derive(PartialEq, Eq, Hash)]
-enum Word {
+enum Token {
+    /// An op's name and attributes.
     Op(&'static str, Attr),
-    Block,
-    End,
-    Defines(Type),
-    Uses(usize),
+    StartOfBlock,
+    EndOfBlock,
+    /// The next value, with its type.
+    Definition(Type),
+    /// A value, by the number of those that were defined before it.
+    Use(usize),
 }
 
 fn run(module: Op) -> Result {
-    let (mut kept, mut renamed) = (FxHashMap::default(), FxHashMap::default());
+    let mut kept: FxHashMap<_, ops::Kernel> = FxHashMap::default();
+    let mut new_names: FxHashMap<String, String> = FxHashMap::default();
     for kernel in kernels(module).filter(|kernel| kernel.walk().len() >= MIN_OPS) {
-        let mut words = Vec::new();
-        spell(kernel.body(0), &mut FxHashMap::default(), &mut words);
-        let settings = ["threads", "wide", "traffic", "micros"].map(|name| kernel.attr(name));
-        match kept.entry((settings, words)) {
-            Entry::Vacant(entry) => _ = entry.insert(kernel.string("sym_name")),
+        let mut spelling = Spelling::default();
+        spelling.block(kernel.body());
+        match kept.entry((kernel.threads(), kernel.wide(), kernel.traffic(), kernel.micros(), spelling.tokens)) {
+            Entry::Vacant(entry) => _ = entry.insert(kernel),
             Entry::Occupied(first) => {
-                renamed.insert(Attr::symbol(kernel.string("sym_name")), Attr::symbol(first.get()));
+                new_names.insert(kernel.sym_name(), first.get().sym_name());
                 kernel.erase();
             }
         }
     }
-    for dispatch in module.walk().into_iter().filter(|op| op.is("metalx.dispatch")) {
-        if let Some(&name) = dispatch.attr("kernel").and_then(|old| renamed.get(&old)) {
-            dispatch.set_attr("kernel", name);
+    let dispatches = module.body(0).find(|op| !ops::Kernel::is(op), ops::Dispatch::is);
+    for dispatch in dispatches.into_iter().filter_map(ops::Dispatch::cast) {
+        if let Some(name) = new_names.get(&dispatch.kernel()) {
+            dispatch.set_kernel(name);
         }
     }
     Ok(())
 }
 
-fn spell(block: Block, numbers: &mut FxHashMap<Value, usize>, words: &mut Vec<Word>) {
-    words.push(Word::Block);
-    define(block.arguments(), numbers, words);
-    for op in block.ops() {
-        words.push(Word::Op(op.name(), op.attrs()));
-        words.extend(op.operands().iter().map(|operand| Word::Uses(numbers[operand])));
-        op.blocks().into_iter().for_each(|inner| spell(inner, numbers, words));
-        define(op.results(), numbers, words);
-    }
-    words.push(Word::End);
+/// The tokens so far, and the number of each value that they define.
+#[derive(Default)]
+struct Spelling {
+    tokens: Vec<Token>,
+    numbers: FxHashMap<Value, usize>,
 }
 
-fn define(values: Vec<Value>, numbers: &mut FxHashMap<Value, usize>, words: &mut Vec<Word>) {
-    for value in values {
-        numbers.insert(value, numbers.len());
-        words.push(Word::Defines(value.ty()));
+impl Spelling {
+    fn block(&mut self, block: Block) {
+        self.tokens.push(Token::StartOfBlock);
+        self.define(block.arguments());
+        for op in block.ops() {
+            self.tokens.push(Token::Op(op.name(), op.attrs()));
+            self.tokens.extend(op.operands().iter().map(|operand| Token::Use(self.numbers[operand])));
+            op.blocks().into_iter().for_each(|inner| self.block(inner));
+            self.define(op.results());
+        }
+        self.tokens.push(Token::EndOfBlock);
+    }
+
+    fn define(&mut self, values: Vec<Value>) {
+        for value in values {
+            self.numbers.insert(value, self.numbers.len());
+            self.tokens.push(Token::Definition(value.ty()));
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Branches, loops and barriers.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Block, Op, Result, Value};
+use metalx_dialect::ops::annotations::VOLATILE;
+use metalx_dialect::ops::{self, scf};
+use metalx_dialect::{Block, Error, Result, Value};
 
 use super::printer::Printer;
 use super::types::signed;
@@ -42,12 +44,12 @@ fn share_names(p: &mut Printer, values: &[Value], others: &[Value]) {
 }
 
 /// `scf.if`.
-pub fn branch(p: &mut Printer, op: Op) -> Result {
-    let (results, blocks) = (op.results(), op.blocks());
+pub fn branch(p: &mut Printer, op: scf::If) -> Result {
+    let results = op.results();
     results.iter().for_each(|&result| p.declare(result));
-    p.open(format!("if ({}) {{", p.name(op.operand(0))));
-    yielding(p, blocks[0], &results)?;
-    if let Some(&otherwise) = blocks.get(1).filter(|block| block.ops().len() > 1 || !results.is_empty()) {
+    p.open(format!("if ({}) {{", p.name(op.condition())));
+    yielding(p, op.then_region(), &results)?;
+    if let Some(otherwise) = op.else_region().filter(|block| block.ops().len() > 1 || !results.is_empty()) {
         p.reopen("} else {");
         yielding(p, otherwise, &results)?;
     }
@@ -56,20 +58,20 @@ pub fn branch(p: &mut Printer, op: Op) -> Result {
 }
 
 /// `scf.for`. The unit attribute `volatile` hides the counter from the optimiser.
-pub fn counted_loop(p: &mut Printer, op: Op) -> Result {
-    let (operands, body) = (op.operands(), op.body(0));
+pub fn counted_loop(p: &mut Printer, op: scf::For) -> Result {
+    let (bounds, body) = ([op.lower_bound(), op.upper_bound()], op.region());
     let (counter, carried) = (body.argument(0), &body.arguments()[1..]);
-    carry(p, carried, &operands[3..]);
+    carry(p, carried, &op.init_args());
     let name = p.fresh("i");
     p.bind(counter, &name);
-    let [start, end, step] = [0, 1, 2].map(|position| p.name(operands[position]));
+    let [start, end, step] = [bounds[0], bounds[1], op.step()].map(|value| p.name(value));
     let is_natural = |bound: &Value| bound.ty().is_index() && Expr::of(*bound).range().0 >= 0;
     let test = match signed(p.bits(counter.ty())) {
-        _ if operands[..2].iter().all(is_natural) || op.flag("unsignedCmp") => format!("{name} < {end}"),
+        _ if bounds.iter().all(is_natural) || op.unsigned_cmp() => format!("{name} < {end}"),
         signed => format!("{signed}({name}) < {signed}({end})"),
     };
     let ty = p.ty(counter.ty());
-    if op.flag("metalx.volatile") {
+    if VOLATILE.is_on(op) {
         let (start, step) = (start.to_owned(), step.to_owned());
         let hidden = p.variable(&format!("volatile {ty}"), &start);
         p.open(format!("for ({ty} {name} = {hidden}; {test}; {hidden} = {name} + {step}, {name} = {hidden}) {{"));
@@ -83,11 +85,11 @@ pub fn counted_loop(p: &mut Printer, op: Op) -> Result {
 }
 
 /// `scf.while`.
-pub fn open_loop(p: &mut Printer, op: Op) -> Result {
-    let (before, after, results) = (op.body(0), op.body(1), op.results());
+pub fn open_loop(p: &mut Printer, op: scf::While) -> Result {
+    let (before, after, results) = (op.before(), op.after(), op.results());
     let carried = before.arguments();
     let (condition, passed) = (before.terminator().operand(0), &before.yielded()[1..]);
-    carry(p, &carried, &op.operands());
+    carry(p, &carried, &op.inits());
     // A loop that passes on just what it carries needs only one set of variables.
     let in_place = passed == carried;
     if in_place {
@@ -113,12 +115,16 @@ pub fn open_loop(p: &mut Printer, op: Op) -> Result {
 }
 
 /// `metalx.barrier`.
-pub fn barrier(p: &mut Printer, op: Op) {
-    let flags = match (op.flag("threadgroup"), op.flag("device")) {
+pub fn barrier(p: &mut Printer, op: ops::Barrier) -> Result {
+    if op.provisional() {
+        return Err(Error::at(op.op(), "is provisional, so others may be missing; run --metalx-place-barriers first"));
+    }
+    let flags = match (op.threadgroup(), op.device()) {
         (false, false) => "mem_flags::mem_none",
         (true, false) => "mem_flags::mem_threadgroup",
         (false, true) => "mem_flags::mem_device",
         (true, true) => "mem_flags::mem_threadgroup | mem_flags::mem_device",
     };
-    p.line(format!("{}_barrier({flags});", if op.flag("simd") { "simdgroup" } else { "threadgroup" }));
+    p.line(format!("{}_barrier({flags});", if op.simd() { "simdgroup" } else { "threadgroup" }));
+    Ok(())
 }

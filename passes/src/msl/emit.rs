@@ -1,8 +1,10 @@
-//! Attaches the MSL text of every kernel to the module, as a `metalx.source`.
+//! `metalx-emit-msl` attaches the MSL text of every kernel to the module, as a `metalx.source`.
 
-use metalx_dialect::{Attr, Builder, Op, Pass, Result};
+use metalx_dialect::{Builder, Op, Pass, Result, ops};
 
 use super::{kernel, library, printer::Printer};
+use crate::analysis::kernels;
+use crate::kernels::legalize_scalars;
 
 pub const PASS: Pass = Pass { name: "metalx-emit-msl", summary: "Print the kernels as MSL", run };
 
@@ -11,15 +13,21 @@ const PRELUDE: &str = "#include <metal_stdlib>\nusing namespace metal;\n#pragma 
 
 fn run(module: Op) -> Result {
     let mut printer = Printer::default();
-    for op in module.body(0).ops() {
-        match op.name() {
-            "metalx.kernel" => kernel::print(&mut printer, op)?,
-            "metalx.source" => op.erase(),
-            _ => {}
+    for kernel in kernels(module) {
+        let start = printer.text.len();
+        if let Err(refusal) = kernel::print(&mut printer, kernel) {
+            if !kernel.legalized() {
+                return Err(refusal);
+            }
+            // Upstream's canonicalization may have run since, and folds some legal ops into ones that MSL lacks.
+            printer.text.truncate(start);
+            legalize_scalars(kernel)?;
+            kernel::print(&mut printer, kernel)?;
         }
     }
+    module.body(0).ops().into_iter().filter(|&op| ops::Source::is(op)).for_each(Op::erase);
     let text = [PRELUDE, &library::definitions(&printer.helpers), &printer.text].concat();
-    let b = Builder::at_end(module.body(0), module.location());
-    b.op("metalx.source").attr("lines", Attr::array(text.lines().map(Attr::string))).build();
+    let lines: Vec<String> = text.lines().map(str::to_owned).collect();
+    ops::Source::build(&Builder::at_end(module.body(0), module.location()), &lines).finish();
     Ok(())
 }

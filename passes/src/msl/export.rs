@@ -1,14 +1,16 @@
 //! Reads a module that has been through every stage into a [`Program`].
 
 use melior::ir::OperationRef;
-use metalx_dialect::{Attr, Block, Error, Op, Result, Type, Value, inspect};
+use metalx_dialect::ops::annotations::{DONATED, SIGNATURE};
+use metalx_dialect::ops::{self, arith, builtin, func, scf};
+use metalx_dialect::{Block, Error, Op, Result, Type, Value, inspect};
 use metalx_program::{
     Allocation, Argument, Call, Dispatch, Element, Program, Step, Tensor, TensorType, View, ViewId, Word,
 };
 use rustc_hash::FxHashMap;
 
 use super::kernel;
-use crate::analysis::main_function;
+use crate::analysis::{kernels, main_function};
 
 /// The program that a module describes after `--stablehlo-to-metal`; `None`, with diagnostics, if it describes none.
 pub fn export(module: OperationRef) -> Option<Program> {
@@ -17,27 +19,20 @@ pub fn export(module: OperationRef) -> Option<Program> {
 
 fn read_module(module: Op) -> Result<Program> {
     let mut reader = Reader::default();
-    reader.program.name = module.string("sym_name").to_owned();
+    reader.program.name = builtin::Module::cast(module).and_then(builtin::Module::sym_name).unwrap_or_default();
     reader.program.source = source(module)?;
-    for op in module.body(0).ops().into_iter().filter(|op| op.is("metalx.kernel")) {
-        reader.kernels.insert(op.string("sym_name"), reader.program.kernels.len());
-        reader.program.kernels.push(kernel::describe(op));
+    for kernel in kernels(module) {
+        reader.kernels.insert(kernel.sym_name(), reader.program.kernels.len());
+        reader.program.kernels.push(kernel::describe(kernel));
     }
     reader.main(main_function(module)?)?;
     Ok(reader.program)
 }
 
 fn source(module: Op) -> Result<String> {
-    let source = module.body(0).ops().into_iter().find(|op| op.is("metalx.source"));
-    let lines = source.and_then(|op| op.attr("lines")?.as_array());
-    let lines = lines.ok_or_else(|| Error::at(module, "has no MSL source; run --stablehlo-to-metal on it first"))?;
-    Ok(lines.into_iter().filter_map(Attr::as_str).flat_map(|line| [line, "\n"]).collect())
-}
-
-/// The inputs and results of the function type in the attribute `name`.
-fn signature(op: Op, name: &str) -> Result<(Vec<Type>, Vec<Type>)> {
-    let ty = op.attr(name).and_then(Attr::as_type).filter(|ty| ty.is_function());
-    Ok(ty.ok_or_else(|| Error::at(op, format!("needs a function type as its attribute '{name}'")))?.signature())
+    let source = module.body(0).ops().into_iter().find_map(ops::Source::cast);
+    let source = source.ok_or_else(|| Error::at(module, "has no MSL source; run --stablehlo-to-metal on it first"))?;
+    Ok(source.lines().into_iter().map(|line| line + "\n").collect())
 }
 
 fn tensor_type(op: Op, ty: Type) -> Result<TensorType> {
@@ -53,7 +48,7 @@ fn word(op: Op, value: i64, what: &str) -> Result<u32> {
 #[derive(Default)]
 struct Reader {
     program: Program,
-    kernels: FxHashMap<&'static str, usize>,
+    kernels: FxHashMap<String, usize>,
     views: FxHashMap<Value, ViewId>,
     /// The counters of the enclosing loops, from the outside in.
     counters: Vec<Value>,
@@ -61,8 +56,11 @@ struct Reader {
 
 impl Reader {
     fn main(&mut self, main: Op) -> Result {
-        let (body, donated) = (main.body(0), main.axes("metalx.donated"));
-        let (inputs, outputs) = signature(main, "metalx.signature")?;
+        let (body, donated) = (main.body(0), DONATED.get(main).unwrap_or_default());
+        let needs_signature =
+            || Error::at(main, format!("needs a function type as its attribute '{}'", SIGNATURE.name()));
+        let (inputs, outputs) =
+            SIGNATURE.get(main).filter(|ty| ty.is_function()).ok_or_else(needs_signature)?.signature();
         if inputs.len() != body.arguments().len() || !body.arguments().iter().all(|memory| memory.ty().is_memory()) {
             return Err(Error::at(main, "must take memory for each input in its 'metalx.signature'"));
         }
@@ -113,94 +111,105 @@ impl Reader {
         if !op.blocks().is_empty() && !op.results().is_empty() {
             return Err(Error::at(op, "has results, which control flow in a planned host function cannot"));
         }
-        Ok(Some(match op.name() {
-            "arith.constant" | "metalx.flag" | "scf.yield" | "scf.condition" | "func.return" => return Ok(None),
-            "metalx.alloc" | "metalx.data" | "metalx.view" => return self.memory(op).map(|()| None),
-            "metalx.dispatch" => Step::Dispatch(self.dispatch(op)?),
-            "metalx.swap" => Step::Swap(self.view(op, op.operand(0))?, self.view(op, op.operand(1))?),
-            "metalx.host_call" => Step::Call(self.call(op)?),
-            "metalx.resume" => {
-                Step::Resume { unfinished: self.view(op, op.operand(0))?, body: self.counted_steps(op.body(0))? }
+        if self.add_memory(op)? {
+            return Ok(None);
+        }
+        Ok(Some(match (ops::AnyOp::cast(op), scf::AnyOp::cast(op)) {
+            (Some(ops::AnyOp::Dispatch(dispatch)), _) => self.dispatch(dispatch)?,
+            (Some(ops::AnyOp::Swap(swap)), _) => {
+                Step::Swap(self.view(op, swap.first())?, self.view(op, swap.second())?)
             }
-            "scf.for" => match [0, 1, 2].map(|position| op.operand(position).constant_int()) {
-                [Some(0), Some(count), Some(1)] => {
-                    Step::Repeat { count: word(op, count.max(0), "iterations")?, body: self.counted_steps(op.body(0))? }
-                }
-                _ => return Err(Error::at(op, "must count from 0 to a constant in steps of 1")),
+            (Some(ops::AnyOp::HostCall(call)), _) => Step::Call(self.call(call)?),
+            (Some(ops::AnyOp::Resume(resume)), _) => Step::Resume {
+                unfinished: self.view(op, resume.unfinished())?,
+                body: self.counted_steps(resume.body())?,
             },
-            "scf.if" => {
+            (_, Some(scf::AnyOp::For(counted))) => {
+                let bounds = [counted.lower_bound(), counted.upper_bound(), counted.step()];
+                let [Some(0), Some(count), Some(1)] = bounds.map(Value::constant_int) else {
+                    return Err(Error::at(op, "must count from 0 to a constant in steps of 1"));
+                };
+                Step::Repeat {
+                    count: word(op, count.max(0), "iterations")?,
+                    body: self.counted_steps(counted.region())?,
+                }
+            }
+            (_, Some(scf::AnyOp::If(branch))) => {
                 let (flag, _) = self.flag(op)?;
-                let otherwise = op.blocks().get(1).map(|&block| self.steps(block)).transpose()?.unwrap_or_default();
-                Step::If { flag, then: self.steps(op.body(0))?, otherwise }
+                let otherwise = branch.else_region().map(|block| self.steps(block)).transpose()?.unwrap_or_default();
+                Step::If { flag, then: self.steps(branch.then_region())?, otherwise }
             }
-            "scf.while" => {
-                let test = self.steps(op.body(0))?;
-                let (flag, guard) = self.flag(op.body(0).terminator())?;
-                Step::While { test, flag, body: self.steps(op.body(1))?, guard }
+            (_, Some(scf::AnyOp::While(open))) => {
+                let test = self.steps(open.before())?;
+                let (flag, guard) = self.flag(open.before().terminator())?;
+                Step::While { test, flag, body: self.steps(open.after())?, guard }
             }
+            // The step that uses a flag or a constant reads it for itself.
+            (Some(ops::AnyOp::Flag(_)), _) | (_, Some(scf::AnyOp::Yield(_) | scf::AnyOp::Condition(_))) => {
+                return Ok(None);
+            }
+            _ if arith::Constant::is(op) || func::Return::is(op) => return Ok(None),
             _ => return Err(Error::at(op, "is not a step that the host can take; run --stablehlo-to-metal first")),
         }))
     }
 
-    fn memory(&mut self, op: Op) -> Result {
-        let memory = op.result(0);
-        match op.name() {
-            "metalx.alloc" => self.allocate(memory, Allocation::Fresh(memory.ty().bytes() as u64)),
-            "metalx.data" => {
-                let bytes = op.attr("value").and_then(Attr::all_bytes);
-                let bytes = bytes.ok_or_else(|| Error::at(op, "has a constant whose data is not in the file"))?;
-                self.allocate(memory, Allocation::Constant(bytes));
-            }
-            _ => {
-                let source = self.program.views[self.view(op, op.operand(0))?];
-                self.add_view(memory, source.allocation, source.offset + op.int("offset") as u64);
-            }
+    /// Records the memory that `op` makes, and says whether it makes any.
+    fn add_memory(&mut self, op: Op) -> Result<bool> {
+        if let Some(memory) = ops::Alloc::cast(op).map(ops::Alloc::result) {
+            self.allocate(memory, Allocation::Fresh(memory.ty().bytes() as u64));
+        } else if let Some(data) = ops::Data::cast(op) {
+            let bytes = data.value().all_bytes();
+            let bytes = bytes.ok_or_else(|| Error::at(op, "has a constant whose data is not in the file"))?;
+            self.allocate(data.result(), Allocation::Constant(bytes));
+        } else if let Some(view) = ops::View::cast(op) {
+            let source = self.program.views[self.view(op, view.source())?];
+            self.add_view(view.result(), source.allocation, source.offset + view.offset() as u64);
+        } else {
+            return Ok(false);
         }
-        Ok(())
+        Ok(true)
     }
 
     /// The memory and the guard of the `metalx.flag` that `user` tests. A step reads its flag itself, so no other step
     /// may lie between the two.
     fn flag(&self, user: Op) -> Result<(ViewId, Option<ViewId>)> {
-        let is_passive =
-            |op: &Op| matches!(op.name(), "arith.constant" | "metalx.alloc" | "metalx.data" | "metalx.view");
-        let next_step = |flag: &Op| std::iter::successors(flag.next(), |op| op.next()).find(|op| !is_passive(op));
-        let flag = user.operand(0).defined_by("metalx.flag").filter(|flag| next_step(flag) == Some(user));
+        let is_no_step =
+            |op: &Op| matches!(op.name(), arith::Constant::NAME | ops::Alloc::NAME | ops::Data::NAME | ops::View::NAME);
+        let next_step = |flag: Op| std::iter::successors(flag.next(), |op| op.next()).find(|op| !is_no_step(op));
+        let flag = ops::Flag::defining(user.operand(0)).filter(|flag| next_step(flag.op()) == Some(user));
         let flag = flag.ok_or_else(|| Error::at(user, "must test a 'metalx.flag' that comes just before it"))?;
-        let guard = flag.operands().get(1).map(|&guard| self.view(flag, guard)).transpose()?;
-        Ok((self.view(flag, flag.operand(0))?, guard))
+        let guard = flag.guard().map(|guard| self.view(flag.op(), guard)).transpose()?;
+        Ok((self.view(flag.op(), flag.memory())?, guard))
     }
 
-    fn dispatch(&self, op: Op) -> Result<Dispatch> {
-        let kernel = self.kernels.get(op.string("kernel")).ok_or_else(|| Error::at(op, "names no kernel"))?;
-        let (counters, buffers): (Vec<Value>, _) = op.operands().into_iter().partition(|value| value.ty().is_index());
-        let iteration = |value: &Value| {
-            let depth = self.counters.iter().position(|counter| counter == value);
+    fn dispatch(&self, dispatch: ops::Dispatch) -> Result<Step> {
+        let op = dispatch.op();
+        // Upstream's canonicalization takes away a loop of one trip, and leaves 0 for its counter. A program has no
+        // constant words, so such a dispatch gets a loop of one trip again.
+        let is_zero = |value: Value| value.constant_int() == Some(0);
+        let iteration = |value: Value| {
+            let depth = self.counters.iter().position(|&counter| counter == value);
+            let depth = depth.or(is_zero(value).then_some(self.counters.len()));
             depth.map(Word::Iteration).ok_or_else(|| Error::at(op, "has a word that is not the counter of a loop"))
         };
-        Ok(Dispatch {
-            kernel: *kernel,
-            groups: word(op, op.int("groups"), "threadgroups")?,
-            buffers: buffers.into_iter().map(|buffer| self.view(op, buffer)).collect::<Result<_>>()?,
-            words: counters
-                .iter()
-                .map(iteration)
-                .chain(op.flag("seeded").then_some(Ok(Word::Seed)))
-                .collect::<Result<_>>()?,
-        })
+        let seed = dispatch.seeded().then_some(Ok(Word::Seed));
+        let step = Step::Dispatch(Dispatch {
+            kernel: *self.kernels.get(&dispatch.kernel()).ok_or_else(|| Error::at(op, "names no kernel"))?,
+            groups: word(op, dispatch.groups(), "threadgroups")?,
+            buffers: dispatch.buffers().into_iter().map(|buffer| self.view(op, buffer)).collect::<Result<_>>()?,
+            words: dispatch.words().into_iter().map(iteration).chain(seed).collect::<Result<_>>()?,
+        });
+        Ok(if dispatch.words().into_iter().any(is_zero) { Step::Repeat { count: 1, body: vec![step] } } else { step })
     }
 
-    fn call(&self, op: Op) -> Result<Call> {
-        let (inputs, outputs) = signature(op, "signature")?;
-        let operands = op.operands();
-        let (read, written) = operands.split_at(inputs.len().min(operands.len()));
-        let location = op.location();
+    fn call(&self, call: ops::HostCall) -> Result<Call> {
+        let ((inputs, outputs), location) = (call.signature().signature(), call.location());
         Ok(Call {
-            target: op.string("target").to_owned(),
-            config: op.string("config").to_owned(),
+            target: call.target(),
+            config: call.config(),
             location: location.line().map_or_else(|| location.to_string(), |(file, line)| format!("{file}:{line}")),
-            operands: self.tensors(op, read, &inputs)?,
-            results: self.tensors(op, written, &outputs)?,
+            operands: self.tensors(call.op(), &call.inputs(), &inputs)?,
+            results: self.tensors(call.op(), &call.outputs(), &outputs)?,
         })
     }
 }

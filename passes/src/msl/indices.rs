@@ -1,7 +1,7 @@
 //! Index arithmetic. It is unsigned and wraps, so a negative index is its two's complement.
 
-use metalx_dialect::Op;
 use metalx_dialect::index::{Atom, Expr};
+use metalx_dialect::{Value, ops};
 
 use super::printer::Printer;
 use super::types::{signed, signed_literal, unsigned, unsigned_literal};
@@ -73,41 +73,40 @@ fn dividend(p: &mut Printer, expr: &Expr, by: i64) -> (String, i64) {
 }
 
 /// `metalx.index`. Index lists look through it, so it is printed only for other users.
-pub fn index(p: &mut Printer, op: Op) {
-    if op.result(0).users().any(|user| user.attr("map").is_none()) {
+pub fn index(p: &mut Printer, op: ops::Index) {
+    if op.result().users().any(|user| !ops::IndexingOp::is(user)) {
         let text = sum(p, &op.indices()[0]);
-        p.define(op.result(0), &text);
+        p.define(op.result(), &text);
     }
 }
 
 /// `metalx.within`. Read as unsigned, a negative index is above every size.
-pub fn within(p: &mut Printer, op: Op) {
+pub fn within(p: &mut Printer, op: ops::Within) {
     let mut tests = Vec::new();
-    for (expr, size) in op.indices().iter().zip(op.ints("sizes")) {
+    for (expr, size) in op.indices().iter().zip(op.sizes()) {
         let text = sum(p, expr);
         tests.push(match expr.range() {
             (_, most) if most < size => format!("{}({text}) >= 0", signed(p.index_bits)),
             _ => format!("{text} < {}", number(p, size.max(0))),
         });
     }
-    p.define(op.result(0), &if tests.is_empty() { "true".to_owned() } else { tests.join(" && ") });
+    p.define(op.result(), &if tests.is_empty() { "true".to_owned() } else { tests.join(" && ") });
 }
 
 /// `metalx.clamp`, with `min` and `max`: Apple's compiler is reported to miscompile one made of selects.
-pub fn clamp(p: &mut Printer, op: Op) {
-    let value = op.operand(0);
-    let fits = |name| i32::try_from(op.int(name)).is_ok();
-    let bits = if fits("low") && fits("high") { value.ty().bits() } else { 64 };
+pub fn clamp(p: &mut Printer, op: ops::Clamp) {
+    let (value, bounds) = (op.value(), [op.low(), op.high()]);
+    let bits = if bounds.iter().all(|&bound| i32::try_from(bound).is_ok()) { value.ty().bits() } else { 64 };
     let mut text = format!("{}({})", signed(value.ty().bits()), p.name(value));
     if bits != value.ty().bits() {
         text = format!("long({text})");
     }
-    let [low, high] = ["low", "high"].map(|name| signed_literal(op.int(name), bits));
-    p.define(op.result(0), &format!("{}(min(max({text}, {low}), {high}))", unsigned(p.index_bits)));
+    let [low, high] = bounds.map(|bound| signed_literal(bound, bits));
+    p.define(op.result(), &format!("{}(min(max({text}, {low}), {high}))", unsigned(p.index_bits)));
 }
 
 /// `metalx.thread` or `metalx.group`, which is the kernel's `argument`.
-pub fn position(p: &mut Printer, op: Op, argument: &str) {
+pub fn position(p: &mut Printer, position: Value, argument: &str) {
     let text = if p.index_bits == 32 { argument.to_owned() } else { format!("ulong({argument})") };
-    p.bind(op.result(0), text);
+    p.bind(position, text);
 }

@@ -1,6 +1,6 @@
 //! `simdgroup_matrix`. Matrices pass through memory only, since MSL does not say which lane has which element.
 
-use metalx_dialect::{Op, Type};
+use metalx_dialect::{Op, Type, ops};
 
 use super::memory::{address, pointer};
 use super::printer::Printer;
@@ -15,36 +15,36 @@ pub fn names(matrix: Type) -> (&'static str, &'static str) {
 }
 
 /// The address and stride of an access. Elsewhere a `bf16` is only its bits, so its pointer needs a cast.
-fn place(p: &mut Printer, op: Op) -> String {
+fn place(p: &mut Printer, op: Op, stride: i64) -> String {
     let (memory, address) = (op.operand(0), address(p, op));
     let address =
         if memory.element().is_bf16() { format!("({})({address})", pointer(p, memory, "bfloat")) } else { address };
-    format!("{address}, {}", op.int("stride"))
+    format!("{address}, {stride}")
 }
 
 /// `metalx.matrix_zero`.
-pub fn zero(p: &mut Printer, op: Op) {
-    let element = names(op.result(0).ty()).1;
-    p.define(op.result(0), &format!("make_filled_simdgroup_matrix<{element}, 8, 8>({element}(0.0f))"));
+pub fn zero(p: &mut Printer, op: ops::MatrixZero) {
+    let element = names(op.result().ty()).1;
+    p.define(op.result(), &format!("make_filled_simdgroup_matrix<{element}, 8, 8>({element}(0.0f))"));
 }
 
 /// `metalx.matrix_load`.
-pub fn load(p: &mut Printer, op: Op) {
-    let place = place(p, op);
-    let options = if op.flag("transposed") { ", ulong2(0, 0), true" } else { "" };
-    p.declare(op.result(0));
-    p.line(format!("simdgroup_load({}, {place}{options});", p.name(op.result(0))));
+pub fn load(p: &mut Printer, op: ops::MatrixLoad) {
+    let place = place(p, op.op(), op.stride());
+    let options = if op.transposed() { ", ulong2(0, 0), true" } else { "" };
+    p.declare(op.result());
+    p.line(format!("simdgroup_load({}, {place}{options});", p.name(op.result())));
 }
 
 /// `metalx.matrix_store`.
-pub fn store(p: &mut Printer, op: Op) {
-    let (place, operands) = (place(p, op), op.operands());
-    p.line(format!("simdgroup_store({}, {place});", p.name(operands[operands.len() - 1])));
+pub fn store(p: &mut Printer, op: ops::MatrixStore) {
+    let place = place(p, op.op(), op.stride());
+    p.line(format!("simdgroup_store({}, {place});", p.name(op.value())));
 }
 
 /// `metalx.matrix_multiply`.
-pub fn multiply(p: &mut Printer, op: Op) {
-    p.declare(op.result(0));
-    let names: Vec<&str> = op.results().into_iter().chain(op.operands()).map(|value| p.name(value)).collect();
+pub fn multiply(p: &mut Printer, op: ops::MatrixMultiply) {
+    p.declare(op.result());
+    let names = [op.result(), op.left(), op.right(), op.sum()].map(|value| p.name(value));
     p.line(format!("simdgroup_multiply_accumulate({});", names.join(", ")));
 }

@@ -1,12 +1,13 @@
 //! Loads, stores and atomics.
 
 use metalx_dialect::index::{Atom, Expr};
+use metalx_dialect::ops::annotations::VOLATILE;
+use metalx_dialect::ops::{self, AtomicKind};
 use metalx_dialect::{Error, Op, Result, Space, Type, Value};
 
 use super::indices::{product, sum};
 use super::printer::Printer;
 use super::types::{in_memory, unsigned, unsigned_literal};
-use crate::analysis::accesses::stored_values;
 
 /// The lanes of a vector.
 const LANES: [char; 4] = ['x', 'y', 'z', 'w'];
@@ -15,7 +16,7 @@ const RELAXED: &str = "memory_order_relaxed";
 
 /// The argument or private memory that `memory` is a part of.
 pub fn root(memory: Value) -> Value {
-    memory.defined_by("metalx.view").map_or(memory, |view| root(view.operand(0)))
+    ops::View::defining(memory).map_or(memory, |view| root(view.source()))
 }
 
 /// The type of a pointer into `memory` at values of the type `pointee`.
@@ -44,23 +45,23 @@ fn offset(p: &mut Printer, memory: Value, position: &Expr, spell: fn(&mut Printe
 }
 
 fn is_plain_variable(memory: Value) -> bool {
-    let is_viewed = || memory.users().any(|user| user.is("metalx.view"));
-    memory.defined_by("metalx.private").is_some() && memory.ty().count() == 1 && !is_viewed()
+    let is_viewed = || memory.users().any(ops::View::is);
+    ops::Private::defining(memory).is_some() && memory.ty().count() == 1 && !is_viewed()
 }
 
 /// `metalx.private`.
-pub fn private(p: &mut Printer, op: Op) {
-    let (memory, name) = (op.result(0), p.fresh("m"));
+pub fn private(p: &mut Printer, op: ops::Private) {
+    let (memory, name) = (op.result(), p.fresh("m"));
     let length = if is_plain_variable(memory) { String::new() } else { format!("[{}]", memory.ty().count().max(1)) };
-    let qualifier = if op.flag("metalx.volatile") { "volatile " } else { "" };
+    let qualifier = if VOLATILE.is_on(op) { "volatile " } else { "" };
     p.line(format!("{qualifier}{} {name}{length};", in_memory(memory.element())));
     p.bind(memory, name);
 }
 
 /// `metalx.view`.
-pub fn view(p: &mut Printer, op: Op) {
-    let (source, memory, name) = (op.operand(0), op.result(0), p.fresh("m"));
-    let (ty, offset) = (pointer(p, memory, in_memory(memory.element())), op.int("offset"));
+pub fn view(p: &mut Printer, op: ops::View) {
+    let (source, memory, name) = (op.source(), op.result(), p.fresh("m"));
+    let (ty, offset) = (pointer(p, memory, in_memory(memory.element())), op.offset());
     let cast = if in_memory(source.element()) == "uchar" {
         String::new()
     } else {
@@ -102,8 +103,8 @@ fn to_memory(p: &Printer, value: Value) -> String {
 }
 
 /// `metalx.load`.
-pub fn load(p: &mut Printer, op: Op) -> Result {
-    let (memory, results) = (op.operand(0), op.results());
+pub fn load(p: &mut Printer, load: ops::Load) -> Result {
+    let (op, memory, results) = (load.op(), load.memory(), load.values());
     let ty = memory.element();
     let whole = vector(op, results.len())?.map(|vector| {
         let address = address(p, op);
@@ -121,8 +122,8 @@ pub fn load(p: &mut Printer, op: Op) -> Result {
 }
 
 /// `metalx.store`.
-pub fn store(p: &mut Printer, op: Op) -> Result {
-    let (memory, values) = (op.operand(0), stored_values(op));
+pub fn store(p: &mut Printer, store: ops::Store) -> Result {
+    let (op, memory, values) = (store.op(), store.memory(), store.values());
     let mut texts: Vec<String> = values.iter().map(|&value| to_memory(p, value)).collect();
     let Some(vector) = vector(op, values.len())? else {
         for (i, text) in texts.iter().enumerate() {
@@ -140,26 +141,31 @@ pub fn store(p: &mut Printer, op: Op) -> Result {
 }
 
 /// `metalx.atomic`.
-pub fn atomic(p: &mut Printer, op: Op) -> Result {
-    let value = stored_values(op)[0];
-    let name = p.name(value);
-    let (function, ty, text) = match (op.string("kind"), value.ty().is_f32()) {
-        ("store", false) => ("store".to_owned(), "uint", name.to_owned()),
-        ("store", true) => ("store".to_owned(), "uint", format!("as_type<uint>({name})")),
-        ("add", true) => ("fetch_add".to_owned(), "float", name.to_owned()),
-        (kind @ ("add" | "and" | "or" | "xor"), false) => (format!("fetch_{kind}"), "uint", name.to_owned()),
-        (kind @ ("umin" | "umax"), false) => (format!("fetch_{}", &kind[1..]), "uint", name.to_owned()),
-        (kind @ ("smin" | "smax"), false) => (format!("fetch_{}", &kind[1..]), "int", format!("int({name})")),
-        (kind, _) => return Err(Error::at(op, format!("has no kind {kind:?} for {}", value.ty()))),
+pub fn atomic(p: &mut Printer, op: ops::Atomic) {
+    let value = op.values()[0];
+    let (name, is_float) = (p.name(value), value.ty().is_f32());
+    let function = match op.kind() {
+        AtomicKind::Store => "store",
+        AtomicKind::Add => "fetch_add",
+        AtomicKind::And => "fetch_and",
+        AtomicKind::Or => "fetch_or",
+        AtomicKind::Xor => "fetch_xor",
+        AtomicKind::Smin | AtomicKind::Umin => "fetch_min",
+        AtomicKind::Smax | AtomicKind::Umax => "fetch_max",
     };
-    let (pointer, address) = (pointer(p, op.operand(0), &format!("atomic_{ty}")), address(p, op));
+    let (ty, text) = match op.kind() {
+        AtomicKind::Store if is_float => ("uint", format!("as_type<uint>({name})")),
+        AtomicKind::Add if is_float => ("float", name.to_owned()),
+        AtomicKind::Smin | AtomicKind::Smax => ("int", format!("int({name})")),
+        _ => ("uint", name.to_owned()),
+    };
+    let (pointer, address) = (pointer(p, op.memory(), &format!("atomic_{ty}")), address(p, op.op()));
     p.line(format!("atomic_{function}_explicit(({pointer})({address}), {text}, {RELAXED});"));
-    Ok(())
 }
 
 /// `metalx.atomic_update`. It compares integers, because a float that is NaN would never compare equal.
-pub fn atomic_update(p: &mut Printer, op: Op) -> Result {
-    let (memory, body) = (op.operand(0), op.body(0));
+pub fn atomic_update(p: &mut Printer, op: ops::AtomicUpdate) -> Result {
+    let (memory, body) = (op.memory(), op.body());
     let ty = memory.element();
     let (bits, stored) = (8 * ty.bytes() as u32, in_memory(ty));
     let (position, per_word) = (op.indices().remove(0), 4 / ty.bytes());

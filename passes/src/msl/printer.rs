@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use metalx_dialect::ops::{self, scf};
 use metalx_dialect::{Block, Error, Op, Result, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,7 +27,7 @@ pub struct Printer {
 impl Printer {
     /// Forgets the values of the last kernel.
     pub fn start_kernel(&mut self, index_bits: u32, written: FxHashSet<Value>) {
-        (self.index_bits, self.written, self.next_name) = (index_bits, written, 0);
+        (self.index_bits, self.written, self.next_name, self.depth) = (index_bits, written, 0, 0);
         self.names = FxHashMap::default();
     }
 
@@ -115,27 +116,27 @@ impl Printer {
         if let Some(ty) = op.result_types().into_iter().find(|ty| !types::is_printable(ty.element())) {
             return Err(Error::at(op, format!("gives {ty}, for which MSL has no type")));
         }
-        match op.name() {
-            "scf.yield" | "scf.condition" | "metalx.yield" => {}
-            "scf.if" => control::branch(self, op)?,
-            "scf.for" => control::counted_loop(self, op)?,
-            "scf.while" => control::open_loop(self, op)?,
-            "metalx.barrier" => control::barrier(self, op),
-            "metalx.index" => indices::index(self, op),
-            "metalx.within" => indices::within(self, op),
-            "metalx.clamp" => indices::clamp(self, op),
-            "metalx.thread" => indices::position(self, op, "local_id"),
-            "metalx.group" => indices::position(self, op, "group_id.x"),
-            "metalx.private" => memory::private(self, op),
-            "metalx.view" => memory::view(self, op),
-            "metalx.load" => memory::load(self, op)?,
-            "metalx.store" => memory::store(self, op)?,
-            "metalx.atomic" => memory::atomic(self, op)?,
-            "metalx.atomic_update" => memory::atomic_update(self, op)?,
-            "metalx.matrix_zero" => matrix::zero(self, op),
-            "metalx.matrix_load" => matrix::load(self, op),
-            "metalx.matrix_store" => matrix::store(self, op),
-            "metalx.matrix_multiply" => matrix::multiply(self, op),
+        match (ops::AnyOp::cast(op), scf::AnyOp::cast(op)) {
+            (Some(ops::AnyOp::Yield(_)), _) | (_, Some(scf::AnyOp::Yield(_) | scf::AnyOp::Condition(_))) => {}
+            (_, Some(scf::AnyOp::If(op))) => control::branch(self, op)?,
+            (_, Some(scf::AnyOp::For(op))) => control::counted_loop(self, op)?,
+            (_, Some(scf::AnyOp::While(op))) => control::open_loop(self, op)?,
+            (Some(ops::AnyOp::Barrier(op)), _) => control::barrier(self, op)?,
+            (Some(ops::AnyOp::Index(op)), _) => indices::index(self, op),
+            (Some(ops::AnyOp::Within(op)), _) => indices::within(self, op),
+            (Some(ops::AnyOp::Clamp(op)), _) => indices::clamp(self, op),
+            (Some(ops::AnyOp::Thread(op)), _) => indices::position(self, op.result(), "local_id"),
+            (Some(ops::AnyOp::Group(op)), _) => indices::position(self, op.result(), "group_id.x"),
+            (Some(ops::AnyOp::Private(op)), _) => memory::private(self, op),
+            (Some(ops::AnyOp::View(op)), _) => memory::view(self, op),
+            (Some(ops::AnyOp::Load(op)), _) => memory::load(self, op)?,
+            (Some(ops::AnyOp::Store(op)), _) => memory::store(self, op)?,
+            (Some(ops::AnyOp::Atomic(op)), _) => memory::atomic(self, op),
+            (Some(ops::AnyOp::AtomicUpdate(op)), _) => memory::atomic_update(self, op)?,
+            (Some(ops::AnyOp::MatrixZero(op)), _) => matrix::zero(self, op),
+            (Some(ops::AnyOp::MatrixLoad(op)), _) => matrix::load(self, op),
+            (Some(ops::AnyOp::MatrixStore(op)), _) => matrix::store(self, op),
+            (Some(ops::AnyOp::MatrixMultiply(op)), _) => matrix::multiply(self, op),
             _ => scalars::print(self, op)?,
         }
         Ok(())

@@ -14,15 +14,6 @@ pub enum FloatPredicate {
     NotEqual = 13,
 }
 
-impl FloatPredicate {
-    /// The predicate that upstream gives this number, if C has it.
-    pub fn from_number(number: i64) -> Option<FloatPredicate> {
-        use FloatPredicate::*;
-        let all = [Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual];
-        all.into_iter().find(|&predicate| predicate as i64 == number)
-    }
-}
-
 /// Compares two floats of one type.
 pub fn compare_floats(b: &Builder, predicate: FloatPredicate, left: Value, right: Value) -> Value {
     let predicate = match predicate {

@@ -11,7 +11,7 @@
 //!
 //! Scalar bodies are copied into the kernel through [`Inliner`], with each `metalx.read` turned into a load.
 
-use metalx_dialect::ops::Team;
+use metalx_dialect::ops::{self, Team};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 use super::kernel::KernelBuilder;
 use super::storage::{Array, Storage, make_arrays, storage_of_tensors};
 use super::subdomain::Subdomain;
-use crate::analysis::{instance_axes, is_loop_op};
+use crate::analysis::instance_axes;
 use crate::rewrite::Inliner;
 use crate::target::Target;
 use crate::target::metal::SIMD;
@@ -85,7 +85,8 @@ impl<'a> Emitter<'a> {
         let instance = if is_grid { 0.into() } else { kernel.group(groups) * teams_per_group + &slot };
 
         let arrays = make_arrays(kernel, team, &slot);
-        let after_prologue = team.body().ops().into_iter().filter(|&op| is_loop_op(op) && !op.flag("prologue"));
+        let after_prologue =
+            team.body().ops().into_iter().filter(|&op| ops::LoopOp::cast(op).is_some_and(|op| !op.prologue()));
         let state = TeamState {
             storage: storage_of_tensors(team, &arrays),
             arrays,
@@ -153,8 +154,8 @@ impl<'a> Emitter<'a> {
     /// Marks a place that all these threads reach. `metalx-place-barriers` keeps the barrier only if one is needed.
     pub fn barrier(&self) {
         if self.threads > 1 {
-            let barrier = self.b().op("metalx.barrier").flag("simd", self.threads <= SIMD);
-            barrier.flag("threadgroup", true).flag("device", true).build();
+            let barrier = ops::Barrier::build(self.b()).simd(self.threads <= SIMD);
+            barrier.threadgroup(true).device(true).provisional(true).finish();
         }
     }
 

@@ -5,7 +5,7 @@
 //! and stores the outcome. The sum itself is stored only if another kernel reads it.
 
 use metalx_dialect::index::{Expr, flatten, unflatten};
-use metalx_dialect::{Op, Value};
+use metalx_dialect::{Op, Value, ops};
 
 use super::emitter::Emitter;
 use super::update::Update;
@@ -64,8 +64,8 @@ impl Emitter<'_> {
         let position = flatten(&main_index, &main_shape);
         record(main_op, element);
         for &op in self.epilogue() {
-            if op.is("metalx.scatter") {
-                self.scatter_in_epilogue(op, &position);
+            if let Some(scatter) = ops::Scatter::cast(op) {
+                self.scatter_in_epilogue(scatter, &position);
                 continue;
             }
             // A map of another shape has as many elements, and takes the one at the same row-major position.
@@ -78,9 +78,9 @@ impl Emitter<'_> {
 
     /// Makes the update that takes the main op's element at `position`, if there is one. The points of `scatter` take
     /// consecutive elements from its `start` on, as when a slice of a projection goes into a key-value cache.
-    fn scatter_in_epilogue(&self, scatter: Op, position: &Expr) {
+    fn scatter_in_epilogue(&self, scatter: ops::Scatter, position: &Expr) {
         let (b, domain) = (self.b(), scatter.domain());
-        let point = position - scatter.int("start");
+        let point = position - scatter.start().expect("a scatter in an epilogue has a start");
         b.when(b.within(&[(point.clone(), domain.iter().product())]), || {
             let update = Update::at(self, scatter, &unflatten(&point, &domain));
             b.when(update.happens, || Update::apply_all(self, scatter, &[update]));

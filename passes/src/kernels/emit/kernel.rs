@@ -6,7 +6,8 @@
 use std::cell::Cell;
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Attr, Block, Builder, Location, Space, Type, Value, types};
+use metalx_dialect::ops::{self, ShuffleKind};
+use metalx_dialect::{Block, Builder, Location, Space, Type, Value, types};
 use metalx_program::MAX_THREADGROUP_BYTES;
 use rustc_hash::FxHashMap;
 
@@ -31,17 +32,6 @@ impl Words {
     fn count(&self) -> usize {
         self.counters.len() + usize::from(self.has_slice) + usize::from(self.has_seed)
     }
-}
-
-/// Which lane of its SIMD group a thread takes a value from, given a number `n`.
-#[derive(Clone, Copy)]
-pub enum Shuffle {
-    /// The lane whose number is this one's xor `n`.
-    Xor,
-    /// The lane `n` below this one. The lowest `n` lanes keep their own value.
-    Up,
-    /// Lane `n`.
-    From,
 }
 
 /// The body of a `metalx.kernel`, while ops are added to it.
@@ -115,12 +105,12 @@ impl<'a> KernelBuilder<'a> {
 
     /// The thread's position in its threadgroup.
     pub fn thread(&self) -> Expr {
-        Expr::of(self.b.op("metalx.thread").attr("count", Attr::int(self.threads)).value(Type::index()))
+        Expr::of(ops::Thread::build(&self.b, self.threads).value(Type::index()))
     }
 
     /// The threadgroup's position among `count`.
     pub fn group(&self, count: i64) -> Expr {
-        Expr::of(self.b.op("metalx.group").attr("count", Attr::int(count)).value(Type::index()))
+        Expr::of(ops::Group::build(&self.b, count).value(Type::index()))
     }
 
     /// An array in threadgroup memory, from the byte `offset`.
@@ -131,13 +121,13 @@ impl<'a> KernelBuilder<'a> {
     /// The same for an array that holds one tensor of each team in the threadgroup, with their other tensors between.
     /// The first team's takes `extent` bytes, which is all that `metalx-place-barriers` need compare.
     pub fn strided_array(&self, offset: i64, length: i64, element: Type, extent: i64) -> Value {
-        let view = self.b.op("metalx.view").operands(&[self.threadgroup_memory]).attr("offset", Attr::int(offset));
-        view.attr("extent", Attr::int(extent)).value(Type::memory(length, element, Space::Threadgroup))
+        let view = ops::View::build(&self.b, self.threadgroup_memory, offset).extent(extent);
+        view.value(Type::memory(length, element, Space::Threadgroup))
     }
 
     /// An array that each thread has for itself.
     pub fn private_array(&self, length: i64, element: Type) -> Value {
-        self.b.op("metalx.private").result(Type::memory(length, element, Space::Thread))
+        ops::Private::build(&self.b).result(Type::memory(length, element, Space::Thread))
     }
 
     /// Lets the workspace start after `bytes` of tensors.
@@ -174,12 +164,11 @@ impl<'a> KernelBuilder<'a> {
     }
 
     pub fn load(&self, memory: Value, position: &Expr) -> Value {
-        let load = self.b.op("metalx.load").operands(&[memory]).indices(std::slice::from_ref(position));
-        load.result(memory.element())
+        ops::Load::build(&self.b, memory, std::slice::from_ref(position)).result(memory.element())
     }
 
     pub fn store(&self, memory: Value, position: &Expr, value: Value) {
-        self.b.op("metalx.store").access(memory, position, &[value]).build();
+        ops::Store::build(&self.b, memory, std::slice::from_ref(position), &[value]).finish();
     }
 
     /// The element at one position of each of `memories`.
@@ -192,17 +181,10 @@ impl<'a> KernelBuilder<'a> {
         memories.iter().zip(values).for_each(|(&memory, &value)| self.store(memory, position, value));
     }
 
-    /// `values` as another lane of the SIMD group has them.
-    pub fn shuffle(&self, kind: Shuffle, values: &[Value], n: &Expr) -> Vec<Value> {
-        let kind = Attr::string(match kind {
-            Shuffle::Xor => "xor",
-            Shuffle::Up => "up",
-            Shuffle::From => "from",
-        });
-        let n = self.b.integer(n, Type::int(32));
-        let shuffle =
-            |&value: &Value| self.b.op("metalx.shuffle").attr("kind", kind).operands(&[value, n]).result(value.ty());
-        values.iter().map(shuffle).collect()
+    /// `values` as another lane of the SIMD group has them. `kind` says how `lane` names that one.
+    pub fn shuffle(&self, kind: ShuffleKind, values: &[Value], lane: &Expr) -> Vec<Value> {
+        let lane = self.b.integer(lane, Type::int(32));
+        values.iter().map(|&value| ops::Shuffle::build(&self.b, kind, value, lane).result(value.ty())).collect()
     }
 }
 

@@ -21,7 +21,7 @@ mod update;
 pub use distribute::NEVER_UNROLL;
 pub use emitter::{Counter, Emitter};
 pub use epilogue::Element;
-pub use kernel::{KernelBuilder, Shuffle, Words};
+pub use kernel::{KernelBuilder, Words};
 pub use storage::device_buffers;
 pub use subdomain::Subdomain;
 pub use update::Update;

@@ -5,7 +5,7 @@
 //! small teams may share a threadgroup.
 
 use metalx_dialect::index::{Expr, flatten};
-use metalx_dialect::ops::{Loop, Team};
+use metalx_dialect::ops::{self, Loop, Team};
 use metalx_dialect::{Attr, Op, Space, Value};
 use rustc_hash::FxHashMap;
 
@@ -50,8 +50,14 @@ impl Storage {
 
 /// The host's buffers that a team names, each as often as it does.
 pub fn device_buffers(team: Team) -> Vec<Value> {
-    let named = tensor_ops(team.body()).into_iter().filter(|op| matches!(op.name(), "metalx.contents" | "metalx.keep"));
-    named.flat_map(Op::operands).filter(|value| value.ty().is_memory() && value.ty().space() == Space::Device).collect()
+    let memories = tensor_ops(team.body()).into_iter().filter_map(tensor_and_memory).map(|(_, memory)| memory);
+    memories.filter(|memory| memory.ty().space() == Space::Device).collect()
+}
+
+/// The tensor for which `op` names memory, with that memory, if it does.
+fn tensor_and_memory(op: Op) -> Option<(Value, Value)> {
+    let contents = ops::Contents::cast(op).map(|contents| (contents.result(), contents.memory()));
+    contents.or_else(|| ops::Keep::cast(op).map(|keep| (keep.tensor(), keep.memory())))
 }
 
 /// The array in the kernel for each memory that the plan names for `team`. `slot` is the team's position among those
@@ -61,23 +67,23 @@ pub fn device_buffers(team: Team) -> Vec<Value> {
 /// tensor that is planned at byte 32 lies at bytes 32, 128, 224 and on. One array covers all of these, and a team's
 /// `base` skips the slots before its own.
 pub fn make_arrays(kernel: &KernelBuilder, team: Team, slot: &Expr) -> FxHashMap<Value, Array> {
-    let ops = team.body().ops();
-    let bytes_per_team = ops.iter().find(|op| op.is("metalx.alloc")).map_or(0, |alloc| alloc.result(0).ty().bytes());
+    let planned_ops = team.body().ops();
+    let bytes_per_team =
+        planned_ops.iter().find_map(|&op| ops::Alloc::cast(op)).map_or(0, |alloc| alloc.result().ty().bytes());
     let last_slot = slot.range().1;
     let bytes_of_other_teams = last_slot * bytes_per_team;
     kernel.reserve_for_tensors(bytes_per_team + bytes_of_other_teams);
 
     let mut arrays = FxHashMap::default();
-    for op in ops {
-        if op.is("metalx.private") {
-            let planned = op.result(0);
+    for op in planned_ops {
+        if let Some(planned) = ops::Private::cast(op).map(ops::Private::result) {
             let memory = kernel.private_array(planned.ty().count(), planned.element());
             arrays.insert(planned, Array { memory, base: 0.into() });
-        } else if op.is("metalx.view") {
-            let planned = op.result(0);
+        } else if let Some(view) = ops::View::cast(op) {
+            let planned = view.result();
             let element = planned.element();
             let length = planned.ty().count() + bytes_of_other_teams / element.bytes();
-            let memory = kernel.strided_array(op.int("offset"), length, element, planned.ty().bytes());
+            let memory = kernel.strided_array(view.offset(), length, element, planned.ty().bytes());
             arrays.insert(planned, Array { memory, base: slot * (bytes_per_team / element.bytes()) });
         }
     }
@@ -90,19 +96,14 @@ pub fn make_arrays(kernel: &KernelBuilder, team: Team, slot: &Expr) -> FxHashMap
 /// The storage of each tensor that `team` reads or computes.
 pub fn storage_of_tensors(team: Team, arrays: &FxHashMap<Value, Array>) -> FxHashMap<Value, Storage> {
     let mut storage_of = FxHashMap::default();
-    for op in tensor_ops(team.body()) {
-        let (tensor, planned) = match op.name() {
-            "metalx.contents" => (op.result(0), op.operand(0)),
-            "metalx.keep" => (op.operand(0), op.operand(1)),
-            _ => continue,
-        };
+    for (tensor, planned) in tensor_ops(team.body()).into_iter().filter_map(tensor_and_memory) {
         let shape = tensor.shape();
         let fixed_axes = if planned.ty().space() == Space::Device { Vec::new() } else { instance_axes(tensor) };
         let storage = Storage {
             array: arrays[&planned].clone(),
             axes: other_axes(shape.len(), &fixed_axes),
             shape,
-            constant: planned.defined_by("metalx.data").and_then(|data| data.attr("value")),
+            constant: ops::Data::defining(planned).map(ops::Data::value),
         };
         // A carried tensor is updated in place, so the loop's block arguments lie where its result does.
         let arguments = tensor.op().and_then(Loop::cast).map(|carrier| carrier.views(tensor.number()));

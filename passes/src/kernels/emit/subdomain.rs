@@ -3,8 +3,8 @@
 //! The team's point *fixes* some axes of the domain, and the others are *free*. In a softmax over `1000x4096` with a
 //! team for each row, axis 0 is fixed and axis 1 is free. On the grid every axis is free.
 
-use metalx_dialect::Op;
 use metalx_dialect::index::{Expr, unflatten};
+use metalx_dialect::{Op, ops};
 
 use crate::util::{interleave, other_axes, pick};
 
@@ -20,7 +20,7 @@ pub struct Subdomain {
 impl Subdomain {
     /// The part of the domain of `op` that the team at `point` has.
     pub fn new(op: Op, point: &[Expr]) -> Subdomain {
-        let (fixed_axes, domain) = (op.axes("axes"), op.domain());
+        let (fixed_axes, domain) = (ops::LoopOp::cast(op).map(ops::LoopOp::axes).unwrap_or_default(), op.domain());
         Subdomain {
             free_axes: other_axes(domain.len(), &fixed_axes),
             point: point[..fixed_axes.len()].to_vec(),

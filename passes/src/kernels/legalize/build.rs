@@ -1,10 +1,10 @@
-//! The ops that the rewrites of floats and of integers both build.
+//! The ops that the rewrites of every kind of scalar build.
 
-use metalx_dialect::{Attr, Builder, Op, Type, Value};
+use metalx_dialect::{Builder, Op, Type, Value, ops};
 
 /// A function of MSL, or of the support library if its name starts with `mx_`.
 pub fn call(b: &Builder, callee: &str, operands: &[Value], result: Type) -> Value {
-    b.op("metalx.call").attr("callee", Attr::string(callee)).operands(operands).value(result)
+    ops::Call::build(b, callee, operands).value(result)
 }
 
 /// An op like `op`, but on other operands and with another result type.

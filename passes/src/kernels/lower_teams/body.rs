@@ -1,7 +1,7 @@
 //! The code of a whole kernel. Teams that share a dispatch each take a range of its threadgroups, in their order.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::ops::Team;
+use metalx_dialect::ops::{self, Team};
 use metalx_dialect::{Block, Builder, Type};
 
 use super::resumable;
@@ -19,19 +19,20 @@ pub struct TeamCode {
 
 impl TeamCode {
     pub fn new(kernel: &KernelBuilder, team: Team, suspension: Option<&Suspension>) -> TeamCode {
-        let (block, ops) = (Block::new(&[], team.location()), steps(team.body()));
+        let is_prologue = |op| ops::LoopOp::cast(op).is_some_and(ops::LoopOp::prologue);
+        let (block, steps) = (Block::new(&[], team.location()), steps(team.body()));
         let build = |e: &Emitter| {
             if let Some(suspension) = suspension {
                 resumable::lower(e, team, suspension);
             } else if e.is_grid {
-                let prologue_length = ops.iter().take_while(|op| op.flag("prologue")).count();
-                lower_all(&e.whole_threadgroup(), &ops[..prologue_length]);
+                let prologue_length = steps.iter().take_while(|&&op| is_prologue(op)).count();
+                lower_all(&e.whole_threadgroup(), &steps[..prologue_length]);
                 // The ops after the main one are its epilogue, which it emits for each of its elements.
-                if let Some(&main_op) = ops.get(prologue_length) {
+                if let Some(&main_op) = steps.get(prologue_length) {
                     kernel.b.located(main_op.location(), || lower(e, main_op));
                 }
             } else {
-                lower_all(e, &ops);
+                lower_all(e, &steps);
             }
         };
         TeamCode { block, groups: kernel.b.inside(block, || Emitter::for_team(kernel, team, build)) }
@@ -44,7 +45,7 @@ pub fn insert_side_by_side(b: &Builder, teams: &[TeamCode], group: &Expr) {
     if let [team] = teams {
         // The branches have already established this range. The clamp lets the index algebra know it.
         let own_group = b.index(&b.clamp(b.integer(group, Type::int(32)), 0, team.groups - 1));
-        team.block.walk().into_iter().filter(|op| op.is("metalx.group")).for_each(|op| op.replace_with(&[own_group]));
+        team.block.find(|_| true, ops::Group::is).into_iter().for_each(|op| op.replace_with(&[own_group]));
         team.block.ops().into_iter().for_each(|op| _ = b.insert(op));
         return;
     }

@@ -10,8 +10,8 @@
 //! | With a loop that has a test | The same | A `metalx.resume`, until no team asks for more |
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::ops::Team;
-use metalx_dialect::{Attr, Block, Builder, Op, Predicate, Type, Value};
+use metalx_dialect::ops::{self, Team, scf};
+use metalx_dialect::{Block, Builder, Op, Predicate, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::body::{TeamCode, insert_side_by_side};
@@ -41,7 +41,7 @@ pub fn lower(target: &Target, teams: &[Team], name: &str, function: Op) {
         has_slice: suspension.is_some()
             || worst_nanos > target.dispatch_budget_nanos
             || may_have_too_many_threads(first),
-        has_seed: first.body().ops().iter().any(|op| op.is("metalx.seed")),
+        has_seed: first.body().ops().into_iter().any(ops::Seed::is),
     };
 
     let kernel = KernelBuilder::new(target, &buffers, &words, first.threads(), location);
@@ -65,24 +65,15 @@ pub fn lower(target: &Target, teams: &[Team], name: &str, function: Op) {
         }
     };
     let traffic_bytes: i64 = teams.iter().map(|team| team.bytes()).sum();
+    let (traffic, micros) = (traffic_bytes / slices.unwrap_or(1), (nanos_per_slice / 1e3) as i64);
     let module = Builder::before(function);
-    module
-        .op("metalx.kernel")
-        .attr("sym_name", Attr::string(name))
-        .attr("threads", Attr::int(kernel.threads))
-        .attr("origin", Attr::array(origin(teams).iter().map(|line| Attr::string(line))))
-        .attr("traffic", Attr::int(traffic_bytes / slices.unwrap_or(1)))
-        .attr("micros", Attr::int((nanos_per_slice / 1e3) as i64))
-        .region(kernel.block)
-        .build()
+    ops::Kernel::build(&module, name, kernel.threads, &origin(teams), traffic, micros, kernel.block)
+        .finish()
         .set_location(location);
 
     let launch = |slice: Option<Value>| {
         let counters: Vec<Value> = words.counters.iter().copied().chain(slice).collect();
-        let op = host.op("metalx.dispatch").attr("kernel", Attr::symbol(name));
-        let op = op.attr("groups", Attr::int(groups_per_slice)).flag("seeded", words.has_seed);
-        let op = op.operands(&buffers).operands(&counters);
-        op.attr("operandSegmentSizes", Attr::sizes(&[buffers.len(), counters.len()])).build();
+        ops::Dispatch::build(&host, name, groups_per_slice, &buffers, &counters).seeded(words.has_seed).finish();
     };
     if !words.has_slice {
         return launch(None);
@@ -90,12 +81,12 @@ pub fn lower(target: &Target, teams: &[Team], name: &str, function: Op) {
     let each_slice = Block::new(&[Type::index()], location);
     host.inside(each_slice, || launch(Some(each_slice.argument(0))));
     if let Some(slices) = slices {
-        host.inside(each_slice, || host.op("scf.yield").build());
-        let bounds = [0, slices, 1].map(|bound| host.int(Type::index(), bound));
-        host.op("scf.for").operands(&bounds).region(each_slice).build();
+        host.inside(each_slice, || scf::Yield::build(&host, &[]).finish());
+        let [start, end, step] = [0, slices, 1].map(|bound| host.int(Type::index(), bound));
+        scf::For::build(&host, start, end, step, &[], each_slice).finish();
     } else {
         let unfinished = suspension.expect("only a loop's slices are unknown").unfinished;
-        host.op("metalx.resume").operands(&[unfinished]).region(each_slice).build();
+        ops::Resume::build(&host, unfinished, each_slice).finish();
     }
 }
 
@@ -121,16 +112,15 @@ fn insert_code(kernel: &KernelBuilder, code: &[TeamCode], guard: Option<Value>, 
 /// goes by their points: an op has at most a thread for each, and up to as many again where a count is rounded up.
 fn may_have_too_many_threads(team: Team) -> bool {
     // A product has far fewer threads than points.
-    let is_product = |op: Op| matches!(op.name(), "metalx.contract" | "metalx.attention");
-    let mut ops = team.body().ops().into_iter().filter(|&op| is_loop_op(op) && !is_product(op));
+    let mut ops = team.body().ops().into_iter().filter(|&op| is_loop_op(op) && !ops::ProductOp::is(op));
     ops.any(|op| op.domain().iter().product::<i64>() >= MAX_THREADS / 2)
 }
 
 /// The guard of the host's loop around `op`, if that loop's trips are queued ahead. Once its test fails, the guard is
 /// zero, and the kernels that are still in the queue must do nothing.
 fn guard_of_queued_loop(op: Op) -> Option<Value> {
-    let test = op.ancestors().find(|around| around.is("scf.while"))?.body(0).terminator();
-    test.operand(0).defined_by("metalx.flag")?.operands().get(1).copied()
+    let test = op.ancestors().find_map(scf::While::cast)?.before().terminator();
+    ops::Flag::defining(scf::Condition::cast(test)?.condition())?.guard()
 }
 
 /// The first occurrence of each of `values`.

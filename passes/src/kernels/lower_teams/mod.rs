@@ -29,9 +29,10 @@ mod resumable;
 mod suspension;
 
 use metalx_dialect::ops::Team;
-use metalx_dialect::{Op, Pass, Result};
+use metalx_dialect::{Error, Op, Pass, Result};
 
 use crate::analysis::{main_function, tensor_ops};
+use crate::kernels::ops::refusal;
 use crate::rewrite::erase_dead;
 use crate::target;
 
@@ -40,6 +41,7 @@ pub const PASS: Pass = Pass { name: "metalx-lower-teams", summary: "Turn each te
 fn run(module: Op) -> Result {
     let (function, target) = (main_function(module)?, target::of(module)?);
     let teams: Vec<Team> = tensor_ops(function.body(0)).into_iter().filter_map(Team::cast).collect();
+    Error::all(teams.iter().flat_map(|team| tensor_ops(team.body())).filter_map(refusal))?;
     for (number, side_by_side) in teams.chunk_by(|_, next| next.beside()).enumerate() {
         dispatch::lower(&target, side_by_side, &format!("k{number}"), function);
         side_by_side.iter().for_each(|team| team.erase());

@@ -14,13 +14,14 @@
 //! Every thread of the team has its own copy of these variables, and all copies are equal.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::ops::{For, If, Loop, Team};
-use metalx_dialect::{Attr, Block, Op, Predicate, Space, Type, Value};
+use metalx_dialect::ops::annotations::VOLATILE;
+use metalx_dialect::ops::{self, AtomicKind, For, If, Loop, Team, arith};
+use metalx_dialect::{Block, Op, Predicate, Space, Type, Value};
 
 use super::suspension::{FUEL, LongLoop, Saved, Suspension};
 
 use crate::kernels::emit::{Counter, Emitter};
-use crate::kernels::ops::{condition, lower_all, steps, trips};
+use crate::kernels::ops::{condition, lower_all, steps};
 
 const RUNNING: i64 = 0;
 const FINISHED: i64 = i32::MAX as i64;
@@ -43,7 +44,7 @@ pub fn lower(e: &Emitter, team: Team, suspension: &Suspension) {
     let counters = suspension.loops.all.iter().map(|_| variable()).collect();
     let resumable = Resumable { e, suspension, resume_point, counters, fuel: variable() };
     // Apple's compiler is reported to miscompile a long loop unless its counter is volatile.
-    resumable.fuel.op().expect("a private variable").set_attr("metalx.volatile", Attr::unit());
+    VOLATILE.set(resumable.fuel.op().expect("a private variable"));
     resumable.restore();
     e.barrier();
     resumable.block(team.body());
@@ -65,7 +66,7 @@ impl Resumable<'_> {
     }
 
     fn add(&self, variable: Value, step: i64) {
-        self.set(variable, self.e.b().apply("arith.addi", &[self.get(variable), self.int(step)]));
+        self.set(variable, self.e.b().apply(arith::AddI::NAME, &[self.get(variable), self.int(step)]));
     }
 
     /// Whether the resume point has this value.
@@ -109,13 +110,13 @@ impl Resumable<'_> {
         b.when(is_suspended, || self.suspension.saved.iter().for_each(|saved| self.save_memory(saved)));
         b.when(b.is_zero(&self.e.lane), || {
             let progress = kernel.buffer(self.suspension.progress);
-            let loop_number = b.apply("arith.subi", &[self.int(0), resume_point]);
+            let loop_number = b.apply(arith::SubI::NAME, &[self.int(0), resume_point]);
             kernel.store(progress, &kept[0].1, b.select(is_suspended, loop_number, self.int(FINISHED)));
             kept[1..].iter().for_each(|(counter, position)| kernel.store(progress, position, self.get(*counter)));
             // Several teams may ask at once, so the store is atomic.
             b.when(is_suspended, || {
-                let atomic = b.op("metalx.atomic").attr("kind", Attr::string("store"));
-                atomic.access(kernel.buffer(self.suspension.unfinished), &0.into(), &[self.int(1)]).build();
+                let unfinished = kernel.buffer(self.suspension.unfinished);
+                ops::Atomic::build(b, AtomicKind::Store, unfinished, &[0.into()], &[self.int(1)]).finish();
             });
         });
     }
@@ -191,14 +192,14 @@ impl Resumable<'_> {
     fn long_loop(&self, long: &LongLoop) {
         let (e, b, op) = (self.e, self.e.b(), long.op);
         let (counter, body) = (self.counters[long.number as usize - 1], Loop::cast(op).expect("it is a loop").body());
-        if For::is(op) {
-            e.bind_counter(body.argument(0), Counter::Variable { memory: counter, trips: trips(op) });
+        if let Some(counted) = For::cast(op) {
+            e.bind_counter(counted.counter(), Counter::Variable { memory: counter, trips: counted.trips() });
         }
         b.when(self.is_at(RUNNING), || self.set(counter, self.int(0)));
         let own_test = || {
             self.add(self.fuel, -long.fuel_per_trip);
-            if For::is(op) {
-                return vec![b.compare(Predicate::Slt, self.get(counter), self.int(trips(op)))];
+            if let Some(counted) = For::cast(op) {
+                return vec![b.compare(Predicate::Slt, self.get(counter), self.int(counted.trips()))];
             }
             lower_all(e, &steps(op.body(0)));
             vec![condition(e, op.body(0).terminator())]

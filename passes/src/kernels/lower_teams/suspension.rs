@@ -5,7 +5,7 @@
 //! time that a dispatch may take, and each trip of a *long* loop burns its estimated share of that. Other loops run to
 //! their end, and count as a part of the trip around them.
 
-use metalx_dialect::ops::{Loop, Team, While};
+use metalx_dialect::ops::{self, Loop, Team, While};
 use metalx_dialect::{Block, Builder, Op, Space, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -55,7 +55,7 @@ impl Suspension {
     pub fn new(target: &Target, host: &Builder, team: Team) -> Suspension {
         let loops = LongLoops::of(target, team);
         let alloc =
-            |count: i64, element: Type| host.op("metalx.alloc").result(Type::memory(count, element, Space::Device));
+            |count: i64, element: Type| ops::Alloc::build(host).result(Type::memory(count, element, Space::Device));
         let save = |planned: Value| Saved {
             planned,
             buffer: alloc(planned.ty().count() * team.instance_count(), planned.element()),
@@ -126,8 +126,8 @@ impl LongLoops {
     /// The team's own memory that may hold something at the head of a long loop: what such a loop carries or reads, and
     /// what more than one run touches. A team suspends only between runs, so nothing else is alive then.
     fn live_memory(&self, body: Block) -> Vec<Value> {
-        let keeps = tensor_ops(body).into_iter().filter(|op| op.is("metalx.keep"));
-        let memory_of: FxHashMap<Value, Value> = keeps.map(|keep| (keep.operand(0), keep.operand(1))).collect();
+        let keeps = tensor_ops(body).into_iter().filter_map(ops::Keep::cast);
+        let memory_of: FxHashMap<Value, Value> = keeps.map(|keep| (keep.tensor(), keep.memory())).collect();
         let (mut seen, mut live, mut blocks) = (FxHashSet::default(), FxHashSet::default(), vec![body]);
         while let Some(block) = blocks.pop() {
             for run in self.runs(block) {

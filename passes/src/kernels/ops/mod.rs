@@ -9,4 +9,4 @@ mod reduce;
 mod scan;
 mod scatter;
 
-pub use control::{condition, lower, lower_all, steps, trips};
+pub use control::{condition, lower, lower_all, refusal, steps};

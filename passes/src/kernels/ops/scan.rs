@@ -13,10 +13,11 @@
 //! The carry into the next segment is 136.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Op, Type, Value};
+use metalx_dialect::ops::{Scan, ShuffleKind};
+use metalx_dialect::{Type, Value};
 
 use crate::analysis::Body;
-use crate::kernels::emit::{Element, Emitter, NEVER_UNROLL, Shuffle, Subdomain};
+use crate::kernels::emit::{Element, Emitter, NEVER_UNROLL, Subdomain};
 use crate::rewrite::Inliner;
 use crate::target::metal::{SIMD, WIDE};
 use crate::util::{ceil_div, power_above};
@@ -29,7 +30,7 @@ const SEGMENT_FACTOR: usize = 64;
 /// A scan, as one team sees it. A *total* is one value for each result of the op.
 struct Scanner<'a> {
     e: &'a Emitter<'a>,
-    op: Op,
+    op: Scan,
     subdomain: Subdomain,
     axis: usize,
     /// The other free axes, which tell the rows apart.
@@ -50,8 +51,8 @@ struct Prefix {
     carry: Vec<Value>,
 }
 
-pub fn lower(e: &Emitter, op: Op) {
-    let (subdomain, body, axis) = (e.subdomain(op), Body::of(op), op.int("axis") as usize);
+pub fn lower(e: &Emitter, op: Scan) {
+    let (subdomain, body, axis) = (e.subdomain(op.op()), Body::of(op.op()), op.axis());
     let row_axes = subdomain.free_axes_without(axis);
     let (rows, length) = (subdomain.count(&row_axes), body.domain[axis]);
     // If neighbours in memory belong to different rows, it is a thread for each row that coalesces.
@@ -82,18 +83,18 @@ impl Scanner<'_> {
     fn initial(&self, row: &Expr) -> Vec<Value> {
         let mut index = self.index(row, &0.into());
         index.remove(self.axis);
-        self.e.body(self.op.body(1), &index)
+        self.e.body(self.op.init(), &index)
     }
 
     fn combine(&self, left: &[Value], right: &[Value]) -> Vec<Value> {
-        self.e.combine(self.op.body(2), left, right)
+        self.e.combine(self.op.combiner(), left, right)
     }
 
     fn row_in_order(&self, row: &Expr) {
         self.e.fold(self.length, self.ops_per_element, &self.initial(row), |position, total| {
             let index = self.index(row, &position);
-            let total = self.combine(total, &self.e.body(self.op.body(0), &index));
-            self.e.finish(self.op, index, total.clone());
+            let total = self.combine(total, &self.e.body(self.op.body(), &index));
+            self.e.finish(self.op.op(), index, total.clone());
             total
         });
     }
@@ -111,7 +112,7 @@ impl Scanner<'_> {
             let first = (segment * lanes + &e.lane % lanes) * width;
             let indices: Vec<Vec<Expr>> = (0..width).map(|offset| self.index(row, &(&first + offset))).collect();
             let is_inside = b.within(&[(first, self.length), (row.clone(), self.rows)]);
-            let evaluate = || indices.iter().flat_map(|index| e.body(self.op.body(0), index)).collect();
+            let evaluate = || indices.iter().flat_map(|index| e.body(self.op.body(), index)).collect();
             let zeros = || self.types.repeat(indices.len()).iter().map(|&ty| b.zero(ty)).collect();
             let values = b.if_else(is_inside, evaluate, zeros);
             let values: Vec<&[Value]> = values.chunks(self.types.len()).collect();
@@ -125,7 +126,7 @@ impl Scanner<'_> {
                     total = self.combine(&total, value);
                     Element { index, values: total.clone() }
                 };
-                e.finish_all(self.op, indices.into_iter().zip(values).map(next).collect());
+                e.finish_all(self.op.op(), indices.into_iter().zip(values).map(next).collect());
             });
             prefix.carry
         });
@@ -139,7 +140,7 @@ impl Scanner<'_> {
         let simd_lanes = lanes.min(SIMD);
         let is_among_first = |count: i64| b.within(&[(&e.lane % simd_lanes, count)]);
         let inclusive = (0..simd_lanes.ilog2()).map(|level| 1 << level).fold(of_lane, |total, distance| {
-            let earlier = kernel.shuffle(Shuffle::Up, &total, &distance.into());
+            let earlier = kernel.shuffle(ShuffleKind::Up, &total, &distance.into());
             b.select_all(is_among_first(distance), &total, &self.combine(&earlier, &total))
         });
 
@@ -147,10 +148,10 @@ impl Scanner<'_> {
             Some(exchange) => self.scan_simd_groups(&inclusive, carry, lanes, exchange),
             None => {
                 let last_lane = kernel.thread() % SIMD / simd_lanes * simd_lanes + (simd_lanes - 1);
-                (carry.to_vec(), self.combine(carry, &kernel.shuffle(Shuffle::From, &inclusive, &last_lane)))
+                (carry.to_vec(), self.combine(carry, &kernel.shuffle(ShuffleKind::From, &inclusive, &last_lane)))
             }
         };
-        let exclusive = kernel.shuffle(Shuffle::Up, &inclusive, &1.into());
+        let exclusive = kernel.shuffle(ShuffleKind::Up, &inclusive, &1.into());
         let before_lane =
             b.select_all(is_among_first(1), &before_simd_group, &self.combine(&before_simd_group, &exclusive));
         Prefix { before_lane, carry }

@@ -3,8 +3,8 @@
 //! Two updates can reach one element only if they differ along the `colliding` axes alone. Either one thread makes all
 //! those in order, or each thread makes its updates with atomics. The earlier stages choose, in [`Collisions`].
 
-use metalx_dialect::Op;
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::Scatter;
 
 use crate::analysis::Body;
 use crate::analysis::forms::Collisions;
@@ -16,10 +16,10 @@ use crate::util::ceil_div;
 /// this factor, which leaves only short runs of small ones unrolled.
 const IN_ORDER_PENALTY: usize = 8;
 
-pub fn lower(e: &Emitter, op: Op) {
+pub fn lower(e: &Emitter, op: Scatter) {
     // The body, a load and a store.
-    let ops_per_update = Body::of(op).size + 2;
-    if e.is_grid && Collisions::of(op) == Collisions::Atomic {
+    let ops_per_update = Body::of(op.op()).size + 2;
+    if e.is_grid && Collisions::of(op.op()) == Collisions::Atomic {
         atomically(e, op, ops_per_update);
     } else {
         in_order(e, op, ops_per_update);
@@ -33,8 +33,8 @@ fn takes_several(e: &Emitter, count: i64, ops_per_update: usize) -> bool {
 
 /// Each thread evaluates its updates, then makes them. Atomics cannot be wide, so a thread's updates lie a threadgroup
 /// apart, and those that the threads make at one time are neighbours.
-fn atomically(e: &Emitter, op: Op, ops_per_update: usize) {
-    let subdomain = e.subdomain(op);
+fn atomically(e: &Emitter, op: Scatter, ops_per_update: usize) {
+    let subdomain = e.subdomain(op.op());
     let count = subdomain.count(&subdomain.free_axes);
     // One guard then serves all of a thread's updates.
     let divides_evenly = count % (WIDE * e.threads) == 0;
@@ -50,8 +50,8 @@ fn atomically(e: &Emitter, op: Op, ops_per_update: usize) {
 }
 
 /// The axes that cannot collide are dealt out to the threads, each of which steps along the others.
-fn in_order(e: &Emitter, op: Op, ops_per_update: usize) {
-    let (subdomain, colliding) = (e.subdomain(op), op.axes("colliding"));
+fn in_order(e: &Emitter, op: Scatter, ops_per_update: usize) {
+    let (subdomain, colliding) = (e.subdomain(op.op()), op.colliding());
     let (serial_axes, parallel_axes): (Vec<usize>, Vec<usize>) =
         subdomain.free_axes.iter().partition(|axis| colliding.contains(axis));
     let (count, steps) = (subdomain.count(&parallel_axes), subdomain.count(&serial_axes));

@@ -15,6 +15,8 @@
 use std::cell::Cell;
 
 use metalx_dialect::index::{Expr, unflatten};
+use metalx_dialect::ops::arith::{self, CmpFPredicate};
+use metalx_dialect::ops::{ShuffleKind, math};
 use metalx_dialect::{Builder, Op, Type, Value};
 
 use super::main_loop::{multiply, simd_barrier, threadgroup_barrier, zero_outside_depth};
@@ -22,9 +24,8 @@ use super::slab::{Slab, Staged};
 use super::span::Span;
 use super::sums::{Heat, Sums};
 use crate::analysis::product::Product;
-use crate::kernels::emit::{Element, Emitter, Shuffle};
+use crate::kernels::emit::{Element, Emitter};
 use crate::rewrite::Inliner;
-use crate::rewrite::floats::{FloatPredicate, compare_floats};
 use crate::target::metal::{SIMD, WIDE};
 use crate::target::tiles::{FRAGMENT, Tile, padded, step_depth};
 use crate::util::{ceil_div, power_above};
@@ -176,7 +177,7 @@ impl OwnQueries<'_> {
     /// `value` combined over the lanes of its row.
     fn combine_row(&self, value: Value, combine: impl Fn(Value, Value) -> Value) -> Value {
         (0..self.lanes_per_row.ilog2()).fold(value, |value, level| {
-            combine(value, self.e.kernel.shuffle(Shuffle::Xor, &[value], &Expr::from(1 << level))[0])
+            combine(value, self.e.kernel.shuffle(ShuffleKind::Xor, &[value], &Expr::from(1 << level))[0])
         })
     }
 
@@ -204,21 +205,23 @@ impl OwnQueries<'_> {
     /// Takes in the tile of keys from `first_key`, and returns the new `m`, `l` and `o` in one list.
     fn take_keys(&self, first_key: &Expr, greatest: Value, weight_sum: Value, weighted: &[Value]) -> Vec<Value> {
         let (b, logits) = (self.e.b(), self.logits(first_key));
+        let compare = |predicate, x, y| arith::CmpF::build(b, predicate, x, y).value(Type::bool());
         // A logit that is NaN need not reach the maximum: its weight spoils the row anyway.
-        let greater = |old, new| b.select(compare_floats(b, FloatPredicate::Greater, new, old), new, old);
+        let greater = |old, new| b.select(compare(CmpFPredicate::Ogt, new, old), new, old);
         let new_greatest = self.combine_row(logits.iter().copied().fold(greatest, greater), greater);
         // While a mask has hidden every key, `logit - m` would be NaN. Against 0, all those weights are 0.
         let minus_infinity = b.float(Type::f32(), f64::NEG_INFINITY);
-        let is_all_masked = compare_floats(b, FloatPredicate::Equal, new_greatest, minus_infinity);
+        let is_all_masked = compare(CmpFPredicate::Oeq, new_greatest, minus_infinity);
         let reference = b.select(is_all_masked, b.zero(Type::f32()), new_greatest);
-        let weight = |&logit: &Value| b.apply("math.exp", &[b.apply("arith.subf", &[logit, reference])]);
+        let weight = |&logit: &Value| b.apply(math::Exp::NAME, &[b.apply(arith::SubF::NAME, &[logit, reference])]);
 
         let rescale = weight(&greatest);
         let weights: Vec<Value> = logits.iter().map(weight).collect();
-        let rescaled_sum = b.apply("arith.mulf", &[weight_sum, rescale]);
-        let new_weight_sum = weights.iter().fold(rescaled_sum, |sum, &weight| b.apply("arith.addf", &[sum, weight]));
+        let rescaled_sum = b.apply(arith::MulF::NAME, &[weight_sum, rescale]);
+        let new_weight_sum =
+            weights.iter().fold(rescaled_sum, |sum, &weight| b.apply(arith::AddF::NAME, &[sum, weight]));
         let added = (0..self.panels).flat_map(|panel| self.weigh_values(&weights, first_key, panel));
-        let new_weighted = weighted.iter().zip(added).map(|(&old, new)| b.apply("math.fma", &[old, rescale, new]));
+        let new_weighted = weighted.iter().zip(added).map(|(&old, new)| b.apply(math::Fma::NAME, &[old, rescale, new]));
         [new_greatest, new_weight_sum].into_iter().chain(new_weighted).collect()
     }
 
@@ -246,7 +249,7 @@ impl OwnQueries<'_> {
         let base = &self.exchange_base * (Type::f32().bytes() / element.bytes());
         for (&weight, column) in weights.iter().zip(self.own_columns(keys_per_tile)) {
             let position = &base + self.row_in_simd_group() * stride + column;
-            e.kernel.store(memory, &position, b.cast("arith.truncf", weight, element));
+            e.kernel.store(memory, &position, b.cast(arith::TruncF::NAME, weight, element));
         }
         let factors = |step: &Expr| {
             // `Sums` counts rows from the top of the tile, and `base` is at the top of the subtile.
@@ -273,14 +276,14 @@ impl OwnQueries<'_> {
     /// Divides `o` by `l`, runs the epilogue and stores the results.
     fn finish(&self, weight_sum: Value, weighted: &[Value]) {
         let (b, output) = (self.e.b(), self.output);
-        let weight_sum = self.combine_row(weight_sum, |x, y| b.apply("arith.addf", &[x, y]));
+        let weight_sum = self.combine_row(weight_sum, |x, y| b.apply(arith::AddF::NAME, &[x, y]));
         let [row_axes, column_axes] = [0, 1].map(|side| &output.sides[side].axes[..]);
         let row = &self.rows.start + self.own_row();
         let element = |(offset, &sum): (&Expr, &Value)| {
             let column = &self.columns.start + offset;
             let mut index = output.point(&[(&output.batch, &self.batch), (row_axes, &row), (column_axes, &column)]);
             index.truncate(self.op.result(0).shape().len());
-            Element { index, values: vec![b.apply("arith.divf", &[sum, weight_sum])] }
+            Element { index, values: vec![b.apply(arith::DivF::NAME, &[sum, weight_sum])] }
         };
         let run = output.run_length(column_axes, WIDE) as usize;
         let own_columns = self.own_columns(self.output_tile.size[1] * self.panels);

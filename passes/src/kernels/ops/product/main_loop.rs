@@ -15,7 +15,7 @@
 //! its terms in the order of their indices.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Builder, Value};
+use metalx_dialect::{Builder, Value, ops};
 
 use super::prefetch::postpone_arithmetic;
 use super::slab::Slab;
@@ -28,12 +28,12 @@ use crate::util::ceil_div;
 
 /// A barrier for the whole threadgroup that orders threadgroup memory, and is known to be needed.
 pub fn threadgroup_barrier(b: &Builder) {
-    b.op("metalx.barrier").flag("threadgroup", true).flag("placed", true).build();
+    ops::Barrier::build(b).threadgroup(true).placed(true).finish();
 }
 
 /// The same for one SIMD group.
 pub fn simd_barrier(b: &Builder) {
-    b.op("metalx.barrier").flag("simd", true).flag("threadgroup", true).flag("placed", true).build();
+    ops::Barrier::build(b).simd(true).threadgroup(true).placed(true).finish();
 }
 
 /// `factor`, or zero where `position` is outside the product's depth.

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `x = load; y = x * scale; multiply; stage y` | `x = load; multiply; y = x * scale; stage y` |
 
-use metalx_dialect::{Op, Value};
+use metalx_dialect::{Op, Value, ops};
 use rustc_hash::FxHashSet;
 
 use crate::kernels::emit::Emitter;
@@ -21,7 +21,7 @@ pub fn postpone_arithmetic(e: &Emitter, fetched: &[Value]) {
         let operands = op.walk().into_iter().chain([op]).flat_map(Op::operands);
         operands.filter_map(Value::op).filter(|producer| producer.block() == Some(block))
     };
-    let has_load = |op: Op| op.is("metalx.load") || op.walk().iter().any(|inner| inner.is("metalx.load"));
+    let has_load = |op: Op| ops::Load::is(op) || op.walk().into_iter().any(ops::Load::is);
 
     // Backwards: find what the fetched values need. The loads among that stay early, with all that gives their
     // positions, which for a gather includes other loads.

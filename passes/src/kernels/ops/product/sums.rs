@@ -5,7 +5,8 @@
 //! by row.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Attr, Type, Value};
+use metalx_dialect::ops::{self, arith, math};
+use metalx_dialect::{Type, Value};
 
 use super::slab::Staged;
 use crate::kernels::emit::{Emitter, KernelBuilder};
@@ -67,7 +68,7 @@ impl<'a> Sums<'a> {
     pub fn zeros(&self) -> Vec<Value> {
         let (b, fragments) = (&self.kernel.b, self.fragments[0] * self.fragments[1]);
         match self.layout {
-            Layout::Matrices => vec![b.op("metalx.matrix_zero").value(fragment_type(self.element)); fragments as usize],
+            Layout::Matrices => vec![ops::MatrixZero::build(b).value(fragment_type(self.element)); fragments as usize],
             Layout::Scalars(_) => vec![b.zero(self.element); (SUMS_PER_LANE * fragments) as usize],
         }
     }
@@ -111,8 +112,7 @@ impl<'a> Sums<'a> {
             let position = factor.position(&(&self.corner[side] + nth * FRAGMENT), &(depth + layer * FRAGMENT));
             // A left fragment has its rows along the depth, and a right one along its own axes.
             let is_transposed = factor.lines_run_along_own == (side == 0);
-            let load = b.op("metalx.matrix_load").operands(&[factor.memory]).indices(&[position]);
-            let load = load.attr("stride", Attr::int(factor.stride)).flag("transposed", is_transposed);
+            let load = ops::MatrixLoad::build(b, factor.memory, &[position], factor.stride).transposed(is_transposed);
             load.result(fragment_type(factor.memory.element()))
         };
 
@@ -131,8 +131,7 @@ impl<'a> Sums<'a> {
             for (column, right) in columns.zip(rights) {
                 for &(row, layer, left) in &lefts {
                     let sum = &mut sums[(row * across + column) as usize];
-                    let operands = [left, right[layer as usize], *sum];
-                    *sum = b.op("metalx.matrix_multiply").operands(&operands).value(sum.ty());
+                    *sum = ops::MatrixMultiply::build(b, left, right[layer as usize], *sum).value(sum.ty());
                 }
             }
         }
@@ -144,14 +143,14 @@ impl<'a> Sums<'a> {
         let (kernel, b) = (self.kernel, &self.kernel.b);
         let load = |side: usize, offset: i64| {
             let position = factors[side].position(&(&self.corner[side] + &in_fragment[side] + offset), depth);
-            b.cast("arith.extf", kernel.load(factors[side].memory, &position), self.element)
+            b.cast(arith::ExtF::NAME, kernel.load(factors[side].memory, &position), self.element)
         };
         let lefts: Vec<Value> = (0..self.fragments[0]).map(|row| load(0, row * FRAGMENT)).collect();
         let rights: Vec<Value> = (0..SUMS_PER_LANE * self.fragments[1]).map(|nth| load(1, lane_column(nth))).collect();
         let pairs = lefts.iter().flat_map(|&left| rights.iter().map(move |&right| (left, right)));
         let multiply_add = |((left, right), &sum): ((Value, Value), &Value)| {
             if self.element.is_f32() {
-                b.apply("math.fma", &[left, right, sum])
+                b.apply(math::Fma::NAME, &[left, right, sum])
             } else {
                 add(b, sum, multiply(b, left, right))
             }
@@ -165,8 +164,7 @@ impl<'a> Sums<'a> {
         for (nth, &sum) in (0..).zip(&sums[row as usize * per_row..][..per_row]) {
             match &self.layout {
                 Layout::Matrices => {
-                    let store = self.kernel.b.op("metalx.matrix_store").operands(&[memory]);
-                    store.indices(&[base + nth * FRAGMENT]).operands(&[sum]).attr("stride", Attr::int(stride)).build();
+                    ops::MatrixStore::build(&self.kernel.b, memory, &[base + nth * FRAGMENT], sum, stride).finish();
                 }
                 Layout::Scalars([row, column]) => {
                     self.kernel.store(memory, &(base + row * stride + column + lane_column(nth)), sum);

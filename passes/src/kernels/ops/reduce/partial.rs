@@ -1,10 +1,11 @@
 //! What the forms of a reduction share: one lane's partial totals, and combining those within a SIMD group.
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::ShuffleKind;
 use metalx_dialect::{Op, Type, Value};
 
 use crate::analysis::{Body, Reduction};
-use crate::kernels::emit::{Emitter, Shuffle, Subdomain};
+use crate::kernels::emit::{Emitter, Subdomain};
 use crate::util::ceil_div;
 
 /// A reduction, as one team sees it. A *total* is one value for each result of the op.
@@ -99,7 +100,7 @@ impl<'a> Reducer<'a> {
     pub fn combine_by_shuffles(&self, mut total: Vec<Value>, lanes: i64, stride: i64) -> Vec<Value> {
         let (e, b) = (self.e, self.e.b());
         for distance in (0..lanes.ilog2()).map(|level| stride << level) {
-            let other = e.kernel.shuffle(Shuffle::Xor, &total, &distance.into());
+            let other = e.kernel.shuffle(ShuffleKind::Xor, &total, &distance.into());
             total = if self.reduction.is_commutative() {
                 self.reduction.combine(e, &total, &other)
             } else {
