@@ -46,3 +46,63 @@ def test_named_and_tensor_ops(run):
     alternating = x @ [-1, 1, -1, 1, -1, 1] + x[1, 0]
     expected = [inserted, total, alternating, x @ total + alternating[:, None], [12, 2 * x[1, 0]]]
     run("tensors.mlir", "linalg-to-metal", [x], expected)
+
+
+def test_control_flow_calls_and_positions_from_data(run):
+    x, at = np.arange(12, dtype=np.float32).reshape(3, 4), np.int64(1)
+    softmax = np.exp(x) / np.exp(x).sum(1, keepdims=True)
+    marked = x.copy()
+    marked[1, 3] = -1
+    shifted = np.concatenate([[7], x[0], [7, 7]])
+    triangular = [n * (n - 1) // 2 for n in range(4)]
+    expected = [x.cumsum(0), softmax, marked, shifted, x[1] + [1, 2, 3, 4], 16 * x, triangular, [-2, 3, 1]]
+    run("control.mlir", "linalg-to-metal", [x, at], expected)
+
+
+X, Y = np.float32([-0.75, -0.25, 0.5, 0.875]), np.float32([1.5, np.nan, 3, np.inf])
+M, N = np.int32([-7, 7, -8, 2**31 - 1]), np.int32([2, -2, 4, 3])
+Z = np.complex64([1 + 2j, -0.5j, 3, -1 + 0.25j])
+U, V = M.view(np.uint32).astype(np.uint64), N.view(np.uint32).astype(np.uint64)
+# The op with its types, its operands, and its last result.
+ARITHMETIC = [
+    *((f"math.{name} %0 : f32", [X], getattr(np, name)(X)) for name in ["acos", "asin", "asinh", "atan", "atanh"]),
+    *((f"math.{name} %0 : f32", [Y], getattr(np, name)(Y)) for name in ["acosh", "cosh", "sinh", "log10"]),
+    *((f"math.{name} %0 : f32", [Y], getattr(np, name)(Y)) for name in ["isnan", "isinf", "isfinite"]),
+    ("math.isnormal %0 : f32", [Y * np.float32([0, 1, 1, 1])], np.array([False, False, True, False])),
+    ("math.fpowi %0, %1 : f32, i32", [X, N], X**N.astype(np.float32)),
+    ("math.clampf %0 to [%1, %2] : f32", [4 * X, X - 1, X + 1], np.clip(4 * X, X - 1, X + 1)),
+    ("math.cttz %0 : i32", [N], np.int32([1, 1, 2, 0])),
+    ("math.ipowi %0, %1 : i32", [N, N], np.int32([4, 0, 256, 27])),
+    ("arith.maxnumf %0, %1 : f32", [X, Y], np.fmax(X, Y)),
+    ("arith.minnumf %0, %1 : f32", [Y, X], np.fmin(X, Y)),
+    ("arith.floordivsi %0, %1 : i32", [M, N], M // N),
+    ("arith.ceildivsi %0, %1 : i32", [M, N], -(-M // N)),
+    ("arith.ceildivui %0, %1 : i32", [M, N], ((U + V - 1) // V).astype(np.int32)),
+    ("arith.addui_extended %0, %1 : i32, i1", [M, N], U + V >= 2**32),
+    ("arith.mulsi_extended %0, %1 : i32", [M, N], (M.astype(np.int64) * N >> 32).astype(np.int32)),
+    ("arith.mului_extended %0, %1 : i32", [M, N], (U * V >> 32).astype(np.int32)),
+    ("math.sincos %0 : f32", [X], np.cos(X)),
+    ("complex.div %0, %1 : complex<f32>", [Z, Z[::-1]], Z / Z[::-1]),
+    ("complex.neq %0, %1 : complex<f32>", [Z, Z.conj()], Z != Z.conj()),
+    *((f"complex.{name} %0 : complex<f32>", [Z], getattr(np, name)(Z)) for name in ["abs", "angle", "conj", "exp"]),
+]
+
+
+def test_math_arith_and_complex(run, tmp_path):
+    """Each op is the body of a `tensor.generate` of its own, in one program."""
+    names = {"float32": "f32", "int32": "i32", "bool": "i1", "complex64": "complex<f32>"}
+    arguments, lines, results = [], [], []
+    for number, (op, operands, expected) in enumerate(ARITHMETIC):
+        lines.append(f"%r{number} = tensor.generate {{ ^bb0(%i: index):")
+        for position, operand in enumerate(operands):
+            lines.append(f"%{position} = tensor.extract %a{len(arguments)}[%i] : tensor<4x{names[operand.dtype.name]}>")
+            arguments.append(operand)
+        element = names[expected.dtype.name]
+        results.append(f"tensor<4x{element}>")
+        lines.append(f"{'%first, ' * ('extended' in op or 'sincos' in op)}%last = {op}")
+        lines.append(f"tensor.yield %last : {element} }} : {results[-1]}")
+    inputs = ", ".join(f"%a{n}: tensor<4x{names[array.dtype.name]}>" for n, array in enumerate(arguments))
+    values, types = ", ".join(f"%r{n}" for n in range(len(results))), ", ".join(results)
+    path = tmp_path / "arithmetic.mlir"
+    path.write_text("\n".join([f"func.func @main({inputs}) -> ({types}) {{", *lines, f"return {values} : {types} }}"]))
+    run(path, "linalg-to-metal", arguments, [expected for _, _, expected in ARITHMETIC])

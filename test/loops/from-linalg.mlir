@@ -27,13 +27,36 @@ func.func @main(%x: tensor<2x30xf32>, %start: tensor<2xf32>) -> tensor<2xf32> {
 
 // -----
 
-func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
-  // expected-error @+1 {{'linalg.softmax' cannot enter at the loops stage}}
-  %0 = linalg.softmax dimension(1) ins(%x : tensor<2x3xf32>) outs(%x : tensor<2x3xf32>) -> tensor<2x3xf32>
-  // expected-error @+1 {{has a dynamic shape}}
-  %1 = tensor.cast %x : tensor<2x3xf32> to tensor<?x3xf32>
-  %2 = arith.addf %1, %1 : tensor<?x3xf32> // expected-error {{has a dynamic shape}}
-  %3 = tensor.cast %2 : tensor<?x3xf32> to tensor<2x3xf32>
-  %4 = arith.addf %0, %3 : tensor<2x3xf32>
-  return %4 : tensor<2x3xf32>
+func.func @main(%x: tensor<4xf32>, %n: tensor<i64>) -> tensor<?xf32> {
+  %data = tensor.extract %n[] : tensor<i64>
+  %size = arith.index_cast %data : i64 to index
+  // expected-error @+1 {{has a size that depends on data}}
+  %0 = tensor.extract_slice %x[0] [%size] [1] : tensor<4xf32> to tensor<?xf32>
+  %1 = arith.addf %0, %0 : tensor<?xf32>
+  return %1 : tensor<?xf32>
+}
+
+// -----
+
+// An assertion on sizes is decided.
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %zero = arith.constant 0 : index
+  %three = arith.constant 3 : index
+  %size = tensor.dim %x, %zero : tensor<4xf32>
+  %fits = arith.cmpi eq, %size, %three : index
+  // expected-error @+1 {{'cf.assert' fails: needs three}}
+  cf.assert %fits, "needs three"
+  return %x : tensor<4xf32>
+}
+
+// -----
+
+// Sizes that only constants give must fit too, or a read would leave its tensor.
+func.func @main(%x: tensor<4xf32>) -> tensor<?xf32> {
+  %five = arith.constant 5 : index
+  %open = tensor.cast %x : tensor<4xf32> to tensor<?xf32>
+  %longer = tensor.empty(%five) : tensor<?xf32>
+  // expected-error @+1 {{has loops of [5] trips, which leave its operand of type tensor<4xf32>}}
+  %0 = linalg.exp ins(%open : tensor<?xf32>) outs(%longer : tensor<?xf32>) -> tensor<?xf32>
+  return %0 : tensor<?xf32>
 }

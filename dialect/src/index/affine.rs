@@ -95,7 +95,48 @@ fn read(expr: MlirAffineExpr, operands: &[Expr]) -> Expr {
     }
 }
 
+/// One node of an affine expression, with the values of the nodes below it.
+#[allow(missing_docs)]
+pub enum Affine<T> {
+    /// A dimension or a symbol. The symbols are numbered after the dimensions, as an op's operands are.
+    Input(usize),
+    Constant(i64),
+    Add(T, T),
+    Multiply(T, T),
+    Modulo(T, T),
+    FloorDivide(T, T),
+    CeilDivide(T, T),
+}
+
+fn evaluate<T>(expr: MlirAffineExpr, dimensions: usize, value_of: &impl Fn(Affine<T>) -> T) -> T {
+    value_of(if ffi!(mlirAffineExprIsAConstant(expr)) {
+        Affine::Constant(ffi!(mlirAffineConstantExprGetValue(expr)))
+    } else if ffi!(mlirAffineExprIsADim(expr)) {
+        Affine::Input(ffi!(mlirAffineDimExprGetPosition(expr)) as usize)
+    } else if ffi!(mlirAffineExprIsASymbol(expr)) {
+        Affine::Input(dimensions + ffi!(mlirAffineSymbolExprGetPosition(expr)) as usize)
+    } else {
+        let node = match () {
+            _ if ffi!(mlirAffineExprIsAAdd(expr)) => Affine::Add,
+            _ if ffi!(mlirAffineExprIsAMul(expr)) => Affine::Multiply,
+            _ if ffi!(mlirAffineExprIsAMod(expr)) => Affine::Modulo,
+            _ if ffi!(mlirAffineExprIsAFloorDiv(expr)) => Affine::FloorDivide,
+            _ => Affine::CeilDivide,
+        };
+        let sides = [ffi!(mlirAffineBinaryOpExprGetLHS(expr)), ffi!(mlirAffineBinaryOpExprGetRHS(expr))];
+        let [left, right] = sides.map(|side| evaluate(side, dimensions, value_of));
+        node(left, right)
+    })
+}
+
 impl Attr {
+    /// The results of an affine map, in whatever terms `value_of` gives each node.
+    pub fn evaluate_affine<T>(self, value_of: &impl Fn(Affine<T>) -> T) -> Vec<T> {
+        let results = self.affine_results();
+        let dimensions = ffi!(mlirAffineMapGetNumDims(mlirAffineMapAttrGetValue(self.0))) as usize;
+        results.into_iter().map(|result| evaluate(result, dimensions, value_of)).collect()
+    }
+
     fn affine_results(self) -> Vec<MlirAffineExpr> {
         assert!(ffi!(mlirAttributeIsAAffineMap(self.0)), "{self} is not an affine map");
         let map = ffi!(mlirAffineMapAttrGetValue(self.0));

@@ -25,6 +25,7 @@ mod divide;
 mod expr;
 mod variable;
 
+pub use affine::Affine;
 pub use expr::{Atom, Expr};
 pub use variable::Var;
 

@@ -109,7 +109,7 @@ pub unsafe extern "C" fn metalxRegisterPasses() {
         }
         let stages: Vec<_> = STAGES.iter().map(|stage| stage.name).collect();
         registry::register_pipeline(FROM_STABLEHLO, "Compile StableHLO to Metal kernels", OPTIONS, &stages);
-        let entry = ["linalg-generalize-named-ops", metalx_passes::FROM_LINALG.name];
+        let entry = ["metalx-inline", "linalg-generalize-named-ops", metalx_passes::FROM_LINALG.name];
         registry::register_pipeline(
             FROM_LINALG,
             "Compile linalg on tensors to Metal kernels",

@@ -28,12 +28,7 @@ fn run(module: Op) -> Result {
         return Ok(());
     }
 
-    let lowering = Lowering {
-        b: Builder::before(function),
-        values: Default::default(),
-        errors: Default::default(),
-        in_scalar_region: Cell::new(false),
-    };
+    let lowering = Lowering::new(Builder::before(function));
     let new = lowered_main(&lowering.b, function, |arguments| lowering.tensor_block(function.body(0), arguments));
     record_donation(function, new);
     function.erase();
@@ -47,7 +42,11 @@ pub fn lowered_main(b: &Builder, old: Op, build: impl FnOnce(&[Value]) -> Vec<Va
     let block = b.block(&inputs, "func.return", build);
     let new = b.op("func.func").attr("sym_name", Attr::string("main")).region(block);
     let new = new.attr("function_type", Attr::of_type(Type::function(&inputs, &types(&block.yielded()))));
-    new.attr("metalx.signature", old.attr("function_type").expect("a function has a type")).build()
+    // The old results' types are read last, since `build` may have found their sizes. An `index` leaves as an `i64`.
+    let result_type = |(old, new): (Value, Value)| if old.element().is_index() { new.ty() } else { old.ty() };
+    let results: Vec<Type> = old.body(0).yielded().into_iter().zip(block.yielded()).map(result_type).collect();
+    let signature = Type::function(&types(&old.body(0).arguments()), &results);
+    new.attr("metalx.signature", Attr::of_type(signature)).build()
 }
 
 /// Lists the donated arguments, and for each the result that JAX would have it become, or -1.
@@ -76,6 +75,10 @@ pub struct Lowering {
 }
 
 impl Lowering {
+    pub fn new(b: Builder) -> Lowering {
+        Lowering { b, values: Default::default(), errors: Default::default(), in_scalar_region: Cell::new(false) }
+    }
+
     /// The tensor that stands for an old value.
     pub fn tensor(&self, old: Value) -> Value {
         let new = self.values.borrow()[&old];

@@ -11,7 +11,7 @@ use metalx_dialect::{Block, Builder, Op, Pass, Predicate, Result, Type, Value};
 
 use super::simplify_carries::drop_carries;
 use crate::analysis::{calls_host, main_block, tensor_ops_where};
-use crate::rewrite::{Inliner, erase_dead};
+use crate::rewrite::{Inliner, discard, erase_dead};
 
 pub const PASS: Pass = Pass { name: "metalx-count-loops", summary: "Find the loops whose trip count is known", run };
 
@@ -112,8 +112,7 @@ fn count(tested: While) {
     let trips = folder.trips(tested);
     let progressions: Vec<_> =
         (0..op.results().len()).map(|k| trips.and_then(|_| folder.progression(carrier, k))).collect();
-    // A block is freed with the op that holds it.
-    Map::build(&b, scratch).finish().erase();
+    discard(&b, scratch);
     let Some(trips) = trips else { return };
     if trips == 0 {
         return op.replace_with(&carrier.inits());

@@ -41,15 +41,26 @@ pub fn dynamic_update_slice(cx: &Lowering, op: Op) -> Value {
     if update.ty().count() == 0 {
         return cx.tensor(target);
     }
-    let body = b.body(&update.shape(), |index| {
-        let place = offset_by(cx, &op.operands()[2..], &target.shape(), &update.shape(), index);
-        let place = place.iter().map(|i| b.index(i));
-        [b.bool(true)].into_iter().chain(place).chain([cx.read(update, index)]).collect()
+    overwrite(b, cx.tensor(target), &update.shape(), |index| {
+        (offset_by(cx, &op.operands()[2..], &target.shape(), &update.shape(), index), cx.read(update, index))
+    })
+}
+
+/// `target` with one element replaced for each point of `domain`. `update` gives its place, which no other point has,
+/// and its value.
+pub fn overwrite(
+    b: &Builder,
+    target: Value,
+    domain: &[i64],
+    update: impl FnOnce(&[Expr]) -> (Vec<Expr>, Value),
+) -> Value {
+    let body = b.body(domain, |index| {
+        let (place, value) = update(index);
+        [b.bool(true)].into_iter().chain(place.iter().map(|i| b.index(i))).chain([value]).collect()
     });
-    let target = cx.tensor(target);
-    let overwrite = b.combiner(&[target.element()], |_, new| new.to_vec());
-    let scatter = b.op("metalx.scatter").operands(&[target]).results(&[target.ty()]).regions([body, overwrite]);
-    scatter.ints("over", &update.shape()).ints("colliding", &[]).build().result(0)
+    let keep_new = b.combiner(&[target.element()], |_, new| new.to_vec());
+    let scatter = b.op("metalx.scatter").operands(&[target]).results(&[target.ty()]).regions([body, keep_new]);
+    scatter.ints("over", domain).ints("colliding", &[]).build().result(0)
 }
 
 /// How `gather` and `scatter` relate a point of the gathered or scattered tensor to the one that is indexed.

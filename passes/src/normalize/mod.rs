@@ -22,6 +22,7 @@ mod packed_dot;
 mod packing;
 mod random;
 mod rewrite;
+mod scalar_function;
 mod shape_arithmetic;
 mod signature;
 mod simplify;
@@ -31,6 +32,7 @@ mod tuples;
 mod verify;
 
 pub use legality::{is_elementwise, type_problem};
+pub use scalar_function::scalar_function;
 
 use crate::{Level, Stage};
 

@@ -1,6 +1,6 @@
 //! Dead code elimination.
 
-use metalx_dialect::Block;
+use metalx_dialect::{Block, Builder};
 
 /// Erases the ops in `block`, at any depth, that have no effect and no use.
 pub fn erase_dead(block: Block) {
@@ -11,4 +11,9 @@ pub fn erase_dead(block: Block) {
             op.blocks().into_iter().for_each(erase_dead);
         }
     }
+}
+
+/// Frees a block that was built for an analysis and belongs to no op. Only ops can be erased, so it is given one.
+pub fn discard(b: &Builder, block: Block) {
+    b.op("metalx.map").region(block).build().erase();
 }

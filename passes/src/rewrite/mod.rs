@@ -11,6 +11,6 @@ mod reduction;
 pub use arithmetic::{add, multiply};
 pub use bundles::bundle;
 pub use copies::{copy_before, copy_in_team};
-pub use dead::erase_dead;
+pub use dead::{discard, erase_dead};
 pub use inline::{Inliner, Verbatim, rebuild};
 pub use reduction::in_sequence;

@@ -1,7 +1,7 @@
 //! `linalg.generic` as the fastest loop-level op that its body allows: a `contract`, a `reduce`, or else a `map` whose
 //! body runs any reduction loops in order.
 
-use metalx_dialect::index::{Expr, unflatten};
+use metalx_dialect::index::{Atom, Expr, unflatten};
 use metalx_dialect::{Attr, Block, Op, Type, Value};
 
 use super::Import;
@@ -10,7 +10,7 @@ use crate::loops::scalar_integer::least;
 use crate::util::{interleave, other_axes, pick};
 
 struct Nest<'a> {
-    cx: &'a Import,
+    cx: &'a Import<'a>,
     op: Op,
     body: Block,
     /// The indexing map of each operand.
@@ -34,6 +34,19 @@ pub fn lower(cx: &Import, op: Op) -> Vec<Value> {
         direct.filter_map(|(axis, size)| Some((axis?, size))).for_each(|(axis, size)| sizes[axis] = size);
     }
 
+    let point: Vec<Expr> = sizes.iter().map(|&size| Expr::below(size)).collect();
+    let is_too_small = |(operand, map): &(Value, &Attr)| {
+        let is_outside = |(i, size): (&Expr, i64)| i.range().0 < 0 || i.range().1 >= size;
+        // The range of a quotient or a remainder is an estimate, which could refuse a valid op.
+        let is_linear = |i: &Expr| i.terms().iter().all(|(atom, _)| matches!(atom, Atom::Var(_)));
+        let index = map.apply(&point);
+        !sizes.contains(&0) && index.iter().zip(operand.shape()).filter(|(i, _)| is_linear(i)).any(is_outside)
+    };
+    if let Some((operand, _)) = op.operands().into_iter().zip(&maps).find(is_too_small) {
+        return cx
+            .refuse(op, &format!("has loops of {sizes:?} trips, which leave its operand of type {}", operand.ty()));
+    }
+
     // Each element of an output must belong to exactly one point of the parallel loops.
     let inputs = op.operands().len() - op.results().len();
     let parallel: Vec<usize> = loops_of(inputs).into_iter().flatten().collect();
@@ -51,7 +64,7 @@ pub fn lower(cx: &Import, op: Op) -> Vec<Value> {
 
 impl Nest<'_> {
     fn results(&self) -> Vec<Value> {
-        let (b, shape) = (&self.cx.b, pick(&self.sizes, &self.parallel));
+        let (b, shape) = (self.cx.b, pick(&self.sizes, &self.parallel));
         let values = match self.accumulations().filter(|_| self.over().iter().product::<i64>() > 1) {
             Some(steps) => {
                 let totals = self.contract(&steps).unwrap_or_else(|| self.reduce(&steps));
@@ -121,7 +134,7 @@ impl Nest<'_> {
     }
 
     fn reduce(&self, steps: &[(&str, Value)]) -> Vec<Value> {
-        let (b, shape) = (&self.cx.b, pick(&self.sizes, &self.parallel));
+        let (b, shape) = (self.cx.b, pick(&self.sizes, &self.parallel));
         let (names, terms): (Vec<&str>, Vec<Value>) = steps.iter().copied().unzip();
         let elements: Vec<Type> = terms.iter().map(|term| lowered_type(term.ty())).collect();
         let neutral = |(name, &ty): (&&str, &Type)| b.constant(identity(name, ty).expect("the step has one"));

@@ -13,19 +13,24 @@
 //! }
 //! ```
 //!
-//! Named ops must have been made generic, as the pipeline `linalg-to-metal` does with upstream's pass.
+//! Calls must have been inlined and named ops made generic, as the pipeline `linalg-to-metal` does.
 
+mod arithmetic;
+mod control;
 mod generic;
 mod scalars;
+mod shapes;
+mod slices;
+mod softmax;
 mod tensors;
 
 use std::cell::RefCell;
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Builder, Error, Op, Pass, Result, Type, Value};
+use metalx_dialect::{Block, Builder, Error, Op, Pass, Result, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::convert::lowered_main;
+use super::convert::{Lowering, lowered_main};
 use crate::analysis::main_function;
 use crate::normalize::type_problem;
 use crate::rewrite::erase_dead;
@@ -37,89 +42,152 @@ pub const PASS: Pass =
 fn run(module: Op) -> Result {
     let function = main_function(module)?;
     check(function)?;
-    let old = function.body(0);
 
-    let cx = Import { b: Builder::before(function), tensors: Default::default(), errors: Default::default() };
-    let new = lowered_main(&cx.b, function, |arguments| {
-        cx.tensors.borrow_mut().extend(old.arguments().into_iter().zip(arguments.iter().copied()));
-        // Scalar ops are built where something uses them.
-        for op in old.ops().into_iter().filter(|op| op.result_types().iter().any(|ty| ty.is_tensor())) {
-            let results = cx.b.located(op.location().named(op.name()), || cx.op(op));
-            cx.tensors.borrow_mut().extend(op.results().into_iter().zip(results));
-        }
-        old.yielded().into_iter().map(|value| cx.tensor(value)).collect()
+    let stablehlo = Lowering::new(Builder::before(function));
+    let cx = Import { b: &stablehlo.b, stablehlo: &stablehlo, tensors: Default::default(), errors: Default::default() };
+    let new = lowered_main(cx.b, function, |arguments| {
+        cx.block(function.body(0), arguments).into_iter().map(|value| cx.tensor(value)).collect()
     });
 
-    module.body(0).ops().into_iter().filter(|&op| op.is("func.func") && op != new).for_each(Op::erase);
+    // Globals go too: what was read of them is now a constant, and the command does not know their dialects.
+    module.body(0).ops().into_iter().filter(|&op| op != new).for_each(Op::erase);
     erase_dead(new.body(0));
     Error::all(cx.errors.take())
 }
 
-/// Refuses, all at once, the ops and types that have no translation.
+/// Refuses, all at once, the ops and types that have no translation. Sizes are checked once they are known.
 fn check(function: Op) -> Result {
     let body = function.body(0);
-    let interface = body.arguments().into_iter().chain(body.yielded()).filter_map(|value| type_problem(value.ty()));
+    let interface = body.arguments().into_iter().filter_map(|argument| type_problem(argument.ty()));
+    let results = body.yielded().into_iter().filter(|result| !result.ty().is_tensor());
+    let interface = interface.chain(results.filter_map(|result| type_problem(result.ty())));
     let problems = function.walk().into_iter().filter_map(|op| {
-        let known =
-            matches!(op.name(), "func.return" | "linalg.generic" | "linalg.index" | "linalg.yield" | "scf.yield")
-                || op.is("scf.if") && op.parent() != Some(function)
-                || tensors::NAMES.contains(&op.name())
-                || scalars::is_arithmetic(op);
+        let is_terminator = op.block().is_some_and(|block| block.terminator() == op);
+        let known = matches!(op.name(), "cf.assert" | "linalg.generic" | "linalg.softmax")
+            || is_terminator
+            || control::is_control(op)
+            || scalars::is_known(op)
+            || tensors::is_known(op);
         let problem = match op.name() {
-            "func.call" => Some("is a call: inline it first".to_owned()),
-            _ if !known => Some("cannot enter at the loops stage: make it linalg.generic or tensor ops".to_owned()),
+            "func.call" => Some("is a call: run --metalx-inline first".to_owned()),
             _ if op.operands().iter().any(|value| value.ty().is_memory()) => Some("is not on tensors".to_owned()),
-            _ => op.result_types().into_iter().find_map(|ty| type_problem(as_tensor(ty))),
+            "linalg.pack" | "linalg.unpack" => Some("must be written as tensor.pad, a reshape and a transpose".into()),
+            name if !known && name.starts_with("linalg.") => {
+                Some("is not a linalg.generic: run --linalg-generalize-named-ops first".to_owned())
+            }
+            _ if !known => Some("cannot enter at the loops stage: make it linalg.generic or tensor ops".to_owned()),
+            _ if op.blocks().len() > 2 => Some("has a region of several blocks".to_owned()),
+            _ => op.result_types().into_iter().find_map(|ty| type_problem(one_element(ty))),
         };
         problem.map(|problem| Error::at(op, problem))
     });
     Error::all(interface.map(|problem| Error::at(function, problem)).chain(problems))
 }
 
-/// A tensor that can be compiled if and only if `ty` can.
-fn as_tensor(ty: Type) -> Type {
-    match ty {
-        _ if ty.is_tensor() && ty.is_static() => Type::tensor(&ty.shape(), lowered_type(ty.element())),
-        _ if ty.is_index() || ty.is_integer() || ty.part().is_float() => Type::tensor(&[], lowered_type(ty)),
-        _ => ty,
-    }
+/// A tensor that can be compiled if and only if the elements of `ty` can.
+fn one_element(ty: Type) -> Type {
+    let is_scalar = ty.is_index() || ty.is_integer() || ty.part().is_float();
+    if ty.is_tensor() || is_scalar { Type::tensor(&[], lowered_type(ty.element())) } else { ty }
 }
 
 /// Builds the new function, and knows what stands for each tensor of the old one.
-struct Import {
-    b: Builder,
+struct Import<'a> {
+    b: &'a Builder,
+    /// Lowers the functions that are written as StableHLO, with the same builder.
+    stablehlo: &'a Lowering,
+    /// Also a tensor of rank 0 for each scalar that control flow carries or gives.
     tensors: RefCell<FxHashMap<Value, Value>>,
     errors: RefCell<Vec<Error>>,
 }
 
-impl Import {
+impl Import<'_> {
+    /// The tensor that stands for an old value, which has rank 0 for a scalar.
     fn tensor(&self, old: Value) -> Value {
-        self.tensors.borrow()[&old]
+        self.stored(old).unwrap_or_else(|| self.b.map(&[], |_| self.read(old, &[])))
+    }
+
+    /// The tensor that holds an old value, unless it is a scalar that is computed wherever it is used.
+    fn stored(&self, old: Value) -> Option<Value> {
+        self.tensors.borrow().get(&old).copied()
     }
 
     /// One element of an old tensor; or an old scalar from outside any body.
     fn read(&self, old: Value, index: &[Expr]) -> Value {
-        if old.ty().is_tensor() { self.b.read(self.tensor(old), index) } else { Scalars::new(self, &[]).get(old) }
+        self.stored(old).map_or_else(|| Scalars::new(self, &[]).get(old), |tensor| self.b.read(tensor, index))
     }
 
-    /// Records why `op` cannot be lowered, and gives stand-ins for its results so that other problems are found too.
+    /// The integer at `index` of an old value, if it is a constant. The map in which it folds is left dead.
+    fn constant(&self, old: Value, index: &[Expr]) -> Option<i64> {
+        let map = self.b.map(&[], |_| self.read(old, index));
+        map.op()?.body(0).yielded()[0].constant_int()
+    }
+
+    /// Lets new tensors stand for old values, whose types get the sizes that they left open.
+    fn bind(&self, old: &[Value], new: &[Value]) {
+        for (&old, &new) in old.iter().zip(new) {
+            if !old.ty().is_static() {
+                old.set_type(Type::tensor(&new.shape(), old.element()));
+            }
+            self.tensors.borrow_mut().insert(old, new);
+        }
+    }
+
+    /// Lowers the ops of an old block among tensors, and returns the old values that it yields.
+    fn block(&self, block: Block, arguments: &[Value]) -> Vec<Value> {
+        self.bind(&block.arguments(), arguments);
+        for op in block.ops() {
+            if op.is("cf.assert") {
+                self.assertion(op);
+            } else if control::is_control(op) || op.result_types().iter().any(|ty| ty.is_tensor()) {
+                self.bind(&op.results(), &self.b.located(op.location().named(op.name()), || self.op(op)));
+            }
+        }
+        block.yielded()
+    }
+
+    /// An assertion on constants and sizes is decided now. One on data would cost a wait for the device, and is
+    /// dropped: every position that comes from data is clamped, so no read leaves its tensor.
+    fn assertion(&self, op: Op) {
+        let always_runs = op.parent().is_some_and(|parent| !control::is_control(parent));
+        if always_runs && !self.has_failed() && self.constant(op.operand(0), &[]) == Some(0) {
+            self.refuse(op, &format!("fails: {}", op.string("msg")));
+        }
+    }
+
+    fn has_failed(&self) -> bool {
+        !self.errors.borrow().is_empty()
+    }
+
+    /// Records why `op` cannot be lowered, and gives stand-ins for its results.
     fn refuse(&self, op: Op, why: &str) -> Vec<Value> {
         self.errors.borrow_mut().push(Error::at(op, why));
         self.zeros(op)
     }
 
     fn zeros(&self, op: Op) -> Vec<Value> {
-        let zeros = |result: Value| self.b.map(&result.shape(), |_| self.b.zero(lowered_type(result.element())));
+        let zeros = |result: Value| {
+            let shape: Vec<i64> = result.shape().into_iter().map(|size| size.max(0)).collect();
+            self.b.map(&shape, |_| self.b.zero(lowered_type(result.element())))
+        };
         op.results().into_iter().map(zeros).collect()
     }
 
     fn op(&self, op: Op) -> Vec<Value> {
+        // The sizes of stand-ins mean nothing, so only the first problem is reported.
+        if self.has_failed() {
+            return self.zeros(op);
+        } else if control::is_control(op) {
+            return control::among_tensors(self, op);
+        } else if let Err(why) = shapes::fix_results(self, op) {
+            return self.refuse(op, &why);
+        }
         match op.name() {
             _ if op.is("tensor.empty") || op.result_types().iter().all(|ty| ty.count() == 0) => self.zeros(op),
             _ if op.walk().into_iter().any(|inner| inner.result_types().iter().any(|ty| ty.is_tensor())) => {
                 self.refuse(op, "makes tensors inside its body")
             }
             "linalg.generic" => generic::lower(self, op),
+            "linalg.softmax" => vec![softmax::lower(self, op)],
             _ => tensors::lower(self, op),
         }
     }

@@ -1,14 +1,17 @@
 //! Scalar ops, copied into a body on demand. An `index` becomes an `i64`, since it may hold any value.
 
-use metalx_dialect::index::Expr;
-use metalx_dialect::{Attr, Block, Op, Type, Value};
+use metalx_dialect::index::{Affine, Expr};
+use metalx_dialect::{Block, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::Import;
-use crate::loops::scalar_integer;
+use super::arithmetic::{Rounding, arithmetic, is_arithmetic, rounded_quotient};
+use super::{Import, control};
 
-pub fn is_arithmetic(op: Op) -> bool {
-    matches!(op.name().split_once('.'), Some(("arith" | "complex" | "math", _))) && op.results().len() == 1
+/// Whether [`Scalars`] knows `op`, apart from control flow.
+pub fn is_known(op: Op) -> bool {
+    is_arithmetic(op)
+        || matches!(op.name(), "affine.apply" | "affine.max" | "affine.min" | "linalg.index")
+        || matches!(op.name(), "tensor.dim" | "tensor.extract" | "tensor.rank")
 }
 
 /// The type that stands for an old scalar type.
@@ -19,7 +22,7 @@ pub fn lowered_type(ty: Type) -> Type {
 /// The new scalars for old ones, at one point of a loop nest.
 #[derive(Clone)]
 pub struct Scalars<'a> {
-    cx: &'a Import,
+    cx: &'a Import<'a>,
     point: &'a [Expr],
     known: FxHashMap<Value, Value>,
 }
@@ -40,6 +43,9 @@ impl<'a> Scalars<'a> {
     }
 
     pub fn get(&mut self, old: Value) -> Value {
+        if let Some(tensor) = self.cx.stored(old) {
+            return self.cx.b.read(tensor, &[]);
+        }
         if !self.known.contains_key(&old) {
             let op = old.op().expect("the arguments of bodies are bound");
             let results = self.op(op);
@@ -49,13 +55,9 @@ impl<'a> Scalars<'a> {
     }
 
     fn op(&mut self, op: Op) -> Vec<Value> {
-        let (b, ty) = (&self.cx.b, lowered_type(op.result(0).ty()));
+        let (b, ty) = (self.cx.b, lowered_type(op.result(0).ty()));
         vec![match op.name() {
-            "scf.if" => {
-                let condition = self.get(op.operand(0));
-                let branch = |region: usize| self.clone().all(&op.body(region).yielded());
-                return b.if_else(condition, || branch(0), || branch(1));
-            }
+            _ if control::is_control(op) => return control::in_body(b, self, op),
             "linalg.index" => b.integer(&self.point[op.int("dim") as usize], ty),
             "tensor.extract" => {
                 let (tensor, positions) = (op.operand(0), self.all(&op.operands()[1..]));
@@ -66,30 +68,28 @@ impl<'a> Scalars<'a> {
                 let sizes = op.operand(0).shape().into_iter().map(|size| b.int(ty, size)).collect::<Vec<_>>();
                 b.choose(&sizes, &b.clamp(self.get(op.operand(1)), 0, sizes.len() as i64 - 1))
             }
+            "tensor.rank" => b.int(ty, op.operand(0).shape().len() as i64),
+            "affine.apply" | "affine.max" | "affine.min" => self.affine(op),
             "arith.constant" if op.result(0).ty().is_index() => b.int(ty, op.int("value")),
-            _ => arithmetic(self.cx, op, &self.all(&op.operands())),
+            _ => return arithmetic(self.cx, op, &self.all(&op.operands())),
         }]
     }
-}
 
-/// `op`, which may be on tensors, on these scalars.
-pub fn arithmetic(cx: &Import, op: Op, operands: &[Value]) -> Value {
-    let (b, ty) = (&cx.b, lowered_type(op.result(0).element()));
-    let divide = |name, signed| scalar_integer::arithmetic(b, name, signed, operands);
-    let resize =
-        |widen| b.cast(if operands[0].ty().bits() < ty.bits() { widen } else { "arith.trunci" }, operands[0], ty);
-    match op.name() {
-        "arith.constant" => b.constant(op.attr("value").expect("a constant has a value")),
-        "arith.index_cast" => resize("arith.extsi"),
-        "arith.index_castui" => resize("arith.extui"),
-        "builtin.unrealized_conversion_cast" => operands[0],
-        // Division by zero is undefined upstream, and must not stop a device.
-        "arith.divsi" | "arith.divui" => divide("divide", op.is("arith.divsi")),
-        "arith.remsi" | "arith.remui" => divide("remainder", op.is("arith.remsi")),
-        name => {
-            let is_hint = |entry: &(&str, Attr)| matches!(entry.0, "fastmath" | "overflowFlags");
-            let kept: Vec<_> = op.attrs().entries().into_iter().filter(|entry| !is_hint(entry)).collect();
-            b.op(name).attrs(Attr::dictionary(&kept)).operands(operands).value(ty)
-        }
+    /// The one result of an affine map, or the greatest or least of several.
+    fn affine(&mut self, op: Op) -> Value {
+        let (b, inputs) = (self.cx.b, self.all(&op.operands()));
+        let results = op.attr("map").expect("an affine op has a map").evaluate_affine(&|node| match node {
+            Affine::Input(position) => inputs[position],
+            Affine::Constant(number) => b.int(Type::int(64), number),
+            Affine::Add(x, y) => b.apply("arith.addi", &[x, y]),
+            Affine::Multiply(x, y) => b.apply("arith.muli", &[x, y]),
+            Affine::FloorDivide(x, y) => rounded_quotient(b, x, y, Rounding::Down),
+            Affine::CeilDivide(x, y) => rounded_quotient(b, x, y, Rounding::Up),
+            Affine::Modulo(x, y) => {
+                b.apply("arith.subi", &[x, b.apply("arith.muli", &[rounded_quotient(b, x, y, Rounding::Down), y])])
+            }
+        });
+        let extreme = if op.is("affine.max") { "arith.maxsi" } else { "arith.minsi" };
+        results.into_iter().reduce(|x, y| b.apply(extreme, &[x, y])).expect("the map has a result")
     }
 }

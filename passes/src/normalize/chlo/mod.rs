@@ -96,7 +96,7 @@ fn broadcasting(op: Op, name: &str, operands: &[Tensor]) -> std::result::Result<
 }
 
 /// A function of each element.
-fn function(name: &str, operands: &[Tensor]) -> std::result::Result<Tensor, String> {
+pub fn function(name: &str, operands: &[Tensor]) -> std::result::Result<Tensor, String> {
     require(!operands.is_empty() && operands.iter().all(|x| x.ty() == operands[0].ty()), "needs operands of one type")?;
     let element = operands[0].element();
     let result = match (name, operands) {

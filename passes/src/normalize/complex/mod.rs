@@ -34,12 +34,20 @@ fn stays(op: Op) -> bool {
 }
 
 fn expansion(op: Op, operands: &[Tensor]) -> Expansion {
-    Ok(vec![match (&op.name()["stablehlo.".len()..], operands) {
+    let result = match (&op.name()["stablehlo.".len()..], operands) {
+        ("compare", &[z, w]) => compare(&op.case("comparison_direction"), z, w),
+        (name, _) => function(name, operands).ok_or("is not defined for complex numbers")?,
+    };
+    Ok(vec![result])
+}
+
+/// The StableHLO op `name`, which has no attributes, on complex numbers.
+pub fn function(name: &str, operands: &[Tensor]) -> Option<Tensor> {
+    Some(match (name, operands) {
         ("abs", &[z]) => abs(z),
         ("atan2", &[y, x]) => log(divide(x + y.times_i(), sqrt(x * x + y * y))).over_i(),
         ("cbrt", &[z]) => algebraic::cbrt(z),
         ("clamp", &[low, z, high]) => minimum(maximum(z, low), high),
-        ("compare", &[z, w]) => compare(&op.case("comparison_direction"), z, w),
         ("cosine", &[z]) => cosh(z.times_i()),
         ("divide", &[z, w]) => divide(z, w),
         ("exp2", &[z]) => exp(z * LN_2),
@@ -59,8 +67,8 @@ fn expansion(op: Op, operands: &[Tensor]) -> Expansion {
         ("sqrt", &[z]) => sqrt(z),
         ("tan", &[z]) => exponential::tan(z),
         ("tanh", &[z]) => tanh(z),
-        _ => return Err("is not defined for complex numbers".to_owned()),
-    }])
+        _ => return None,
+    })
 }
 
 fn compare(direction: &str, z: Tensor, w: Tensor) -> Tensor {

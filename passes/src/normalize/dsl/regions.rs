@@ -1,12 +1,11 @@
 //! Reductions, products, sorts and loops.
 
-use metalx_dialect::{Attr, Block, Builder, Type};
+use metalx_dialect::{Attr, Block, Builder, Location, Type};
 
 use super::{Axis, Operand, Tensor, builder, int, make, stablehlo_attr, tensors, using, values};
 
 /// A region on scalars of these types that uses nothing from outside.
-fn scalar_region(elements: &[Type], build: impl FnOnce(&[Tensor]) -> Tensor) -> Block {
-    let location = builder().location();
+pub fn scalar_region(location: Location, elements: &[Type], build: impl FnOnce(&[Tensor]) -> Tensor) -> Block {
     let types: Vec<Type> = elements.iter().map(|&element| Type::tensor(&[], element)).collect();
     let block = Block::new(&types, location);
     using(Builder::at_end(block, location), || {
@@ -23,7 +22,7 @@ pub fn sort(inputs: &[Tensor], axis: Axis, stable: bool, precedes: impl FnOnce(&
     let b = builder();
     let op = b.op("stablehlo.sort").operands(&values(inputs)).results(&types);
     let op = op.attr("dimension", Attr::int(inputs[0].axis(axis) as i64)).attr("is_stable", Attr::bool(stable));
-    tensors(&op.region(scalar_region(&elements, precedes)).build().results())
+    tensors(&op.region(scalar_region(b.location(), &elements, precedes)).build().results())
 }
 
 /// A loop that carries tensors for as long as `test` holds of them.
@@ -87,7 +86,7 @@ impl Tensor {
         let kept = self.shape().into_iter().enumerate().filter(|(axis, _)| !axes.contains(axis));
         let ty = Type::tensor(&kept.map(|(_, size)| size).collect::<Vec<_>>(), self.element());
         let initial = initial.or_scalar(self.element());
-        let region = scalar_region(&[self.element(); 2], |pair| combine(pair[0], pair[1]));
+        let region = scalar_region(builder().location(), &[self.element(); 2], |pair| combine(pair[0], pair[1]));
         let b = builder();
         let op = b.op("stablehlo.reduce").operands(&[self.0, initial.0]).axes("dimensions", &axes);
         Tensor(op.results(&[ty]).region(region).build().result(0))
