@@ -111,3 +111,10 @@ def Chlo_ScanOp : Op<Chlo_Dialect, "scan", [AttrSizedOperandSegments, RecursiveM
     `:` functional-type(operands, results)
   }];
 }
+
+def Broadcasting : Family<"An op whose two operands are first broadcast to one shape", [
+    Chlo_BroadcastAddOp, Chlo_BroadcastAndOp, Chlo_BroadcastAtan2Op, Chlo_BroadcastCompareOp, Chlo_BroadcastComplexOp,
+    Chlo_BroadcastDivideOp, Chlo_BroadcastMaximumOp, Chlo_BroadcastMinimumOp, Chlo_BroadcastMultiplyOp,
+    Chlo_BroadcastNextAfterOp, Chlo_BroadcastOrOp, Chlo_BroadcastPolygammaOp, Chlo_BroadcastPowerOp,
+    Chlo_BroadcastRemainderOp, Chlo_BroadcastShiftLeftOp, Chlo_BroadcastShiftRightArithmeticOp,
+    Chlo_BroadcastShiftRightLogicalOp, Chlo_BroadcastSubtractOp, Chlo_BroadcastXorOp, Chlo_BroadcastZetaOp]>;

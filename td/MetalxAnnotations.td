@@ -6,6 +6,7 @@ include "MetalxBase.td"
 
 // On the module.
 def Tiles : Annotation<"metalx.tiles", StrAttr, "The tiles that the user wants for products, such as `64x64x16,2x2`">;
+def Shapes : Annotation<"metalx.shapes", StrAttr, "The shapes of the entry's arguments, such as `5x8,scalar`">;
 
 // On the function, from the loops stage on.
 def Signature : Annotation<"metalx.signature", TypeAttr, "The function's type in StableHLO, with its unsigned integers">;

@@ -37,6 +37,36 @@ def Sdy_ManualComputationOp : Sdy_Op<"manual_computation", [IsolatedFromAbove, R
   }];
 }
 
+def Sdy_ConstantOp : Sdy_Op<"constant", [Pure]> {
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs AnyTensor:$result);
+  let assemblyFormat = "attr-dict $value `` custom<TypeOf>(ref($value), type($result))";
+}
+
+// Shardy's own passes write these ops, so they come from a host that has the dialect. Here they need only a name.
+class Sdy_Named<string mnemonic> : Sdy_Op<mnemonic> {
+  let arguments = (ins Variadic<AnyType>:$operands);
+  let results = (outs Variadic<AnyType>:$results);
+  let skipDefaultBuilders = 1;
+  let builders = [NoBuilder];
+}
+def Sdy_AllGatherOp : Sdy_Named<"all_gather">;
+def Sdy_AllReduceOp : Sdy_Named<"all_reduce">;
+def Sdy_AllSliceOp : Sdy_Named<"all_slice">;
+def Sdy_AllToAllOp : Sdy_Named<"all_to_all">;
+def Sdy_CollectivePermuteOp : Sdy_Named<"collective_permute">;
+def Sdy_DataFlowEdgeOp : Sdy_Named<"data_flow_edge">;
+def Sdy_PropagationBarrierOp : Sdy_Named<"propagation_barrier">;
+def Sdy_ReduceScatterOp : Sdy_Named<"reduce_scatter">;
+def Sdy_ReplicatedToUnreducedOp : Sdy_Named<"replicated_to_unreduced">;
+def Sdy_ShardedToUnreducedOp : Sdy_Named<"sharded_to_unreduced">;
+def Sdy_NamedComputationOp : Sdy_Named<"named_computation"> { let regions = (region SizedRegion<1>:$body); }
+
+def Placement : Family<"An op that only says or changes on which devices a value lies", [
+    Sdy_AllGatherOp, Sdy_AllReduceOp, Sdy_AllSliceOp, Sdy_AllToAllOp, Sdy_CollectivePermuteOp, Sdy_DataFlowEdgeOp,
+    Sdy_PropagationBarrierOp, Sdy_ReduceScatterOp, Sdy_ReplicatedToUnreducedOp, Sdy_ReshardOp, Sdy_ShardedToUnreducedOp,
+    Sdy_ShardingConstraintOp, Sdy_ShardingGroupOp]>;
+
 def Sdy_ReturnOp : Sdy_Op<"return", [Pure, Terminator]> {
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";

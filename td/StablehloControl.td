@@ -121,4 +121,11 @@ let regions = (region SizedRegion<1>:$computation) in {
 }
 def Hlo_AsyncDoneOp : Hlo_Transfer<"async_done", (ins)>;
 
+def Collective : Family<"An op among devices that gives one result for each operand", [
+    Hlo_AllGatherOp, Hlo_AllReduceOp, Hlo_AllToAllOp, Hlo_CollectiveBroadcastOp, Hlo_CollectiveReduceOp,
+    Hlo_CrossReplicaSumOp, Hlo_ReduceScatterOp]>;
+
+def Message : Family<"A transfer over a channel", [
+    Hlo_RecvOp, Hlo_SendOp]>;
+
 #endif

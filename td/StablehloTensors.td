@@ -148,4 +148,7 @@ def Hlo_BatchNormGradOp : Hlo_BatchNorm<"batch_norm_grad">;
 def Hlo_BatchNormInferenceOp : Hlo_BatchNorm<"batch_norm_inference">;
 def Hlo_BatchNormTrainingOp : Hlo_BatchNorm<"batch_norm_training">;
 
+def BatchNorm : Family<"One of the three steps of batch normalization", [
+    Hlo_BatchNormGradOp, Hlo_BatchNormInferenceOp, Hlo_BatchNormTrainingOp]>;
+
 #endif

@@ -23,6 +23,8 @@ MlirContext metalxContextCreate(Report report, void *data) {
   metalxInsertInputDialects(wrap(&registry));
   auto *context = new MLIRContext(registry, MLIRContext::Threading::DISABLED);
   context->loadAllAvailableDialects();
+  // Producers annotate ops with attributes of their own dialects. An op of one is refused later, with its location.
+  context->allowUnregisteredDialects();
   context->printOpOnDiagnostic(false);
   context->getDiagEngine().registerHandler([=](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() != DiagnosticSeverity::Error)

@@ -8,6 +8,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Shape/IR/Shape.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
@@ -147,7 +149,7 @@ void metalxInsertOutputDialects(MlirDialectRegistry registry) { insertOutputDial
 void metalxInsertInputDialects(MlirDialectRegistry registry) {
   insertMissing<metalx::stablehlo::HloDialect, metalx::chlo::ChloDialect, metalx::sdy::SdyDialect,
                 metalx::mhlo::MhloDialect, metalx::check::CheckDialect, metalx::interpreter::InterpreterDialect,
-                quant::QuantDialect>(*unwrap(registry));
+                quant::QuantDialect, shape::ShapeDialect, tensor::TensorDialect>(*unwrap(registry));
 }
 
 void metalxRegisterRustPass(MlirStringRef name, MlirStringRef summary, const OptionSpec *options, size_t optionCount,

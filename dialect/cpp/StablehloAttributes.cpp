@@ -1,5 +1,6 @@
 // StableHLO's attributes and types, and the short forms that attributes take inside ops.
 #include "Stablehlo.h"
+#include "mlir/AsmParser/AsmParser.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "Stablehlo.enum.cpp.inc"
@@ -22,6 +23,13 @@ void HloDialect::registerAttributesAndTypes() {
 }
 
 Attribute HloDialect::parseAttribute(DialectAsmParser &parser, Type type) const {
+  // StableHLO's own parser takes a comma after the last field of a struct, and the generated one does not.
+  StringRef fields = parser.getFullSymbolSpec().rtrim();
+  if (fields.consume_back(">") && (fields = fields.rtrim()).consume_back(",") && !fields.rtrim().ends_with(",")) {
+    if (Attribute attribute = mlir::parseAttribute(("#stablehlo." + fields + ">").str(), getContext()))
+      return attribute;
+    return parser.emitError(parser.getNameLoc(), "cannot read the fields of this attribute"), Attribute();
+  }
   StringRef mnemonic;
   Attribute attribute;
   if (generatedAttributeParser(parser, &mnemonic, type, attribute).has_value())

@@ -35,6 +35,7 @@ const UPSTREAM: &[(&str, &str)] = &[
     ("linalg", "Dialect/Linalg/IR/LinalgOps.td"),
     ("linalg", "Dialect/Linalg/IR/LinalgStructuredOps.td"),
     ("math", "Dialect/Math/IR/MathOps.td"),
+    ("ml_program", "Dialect/MLProgram/IR/MLProgramOps.td"),
     ("scf", "Dialect/SCF/IR/SCFOps.td"),
     ("shape", "Dialect/Shape/IR/ShapeOps.td"),
     ("tensor", "Dialect/Tensor/IR/TensorOps.td"),

@@ -58,7 +58,8 @@ pub unsafe fn insert_output_dialects(registry: MlirDialectRegistry) {
     unsafe { metalxInsertOutputDialects(registry) }
 }
 
-/// Adds those of `stablehlo`, `chlo`, `sdy`, `mhlo`, `check`, `interpreter` and `quant` that the registry lacks.
+/// Adds those of `stablehlo`, `chlo`, `sdy`, `mhlo`, `check`, `interpreter` and upstream's `quant`, `shape` and
+/// `tensor` that the registry lacks.
 ///
 /// # Safety
 /// `registry` must be live, and in use by no other thread.

@@ -9,7 +9,8 @@ const ARCHIVES: &str = "MLIRAffineDialect MLIRAnalysis MLIRArithDialect MLIRArit
     MLIRBytecodeWriter MLIRComplexDialect MLIRControlFlowDialect MLIRDialect MLIRDialectUtils MLIRFuncDialect MLIRIR
     MLIRInferIntRangeCommon MLIRMathDialect MLIRMemRefDialect MLIRMemRefUtils MLIRPDLDialect MLIRPDLInterpDialect
     MLIRPDLToPDLInterp MLIRParser MLIRPass MLIRPresburger MLIRQuantDialect MLIRRewrite MLIRRewritePDL MLIRSCFDialect
-    MLIRSupport MLIRTensorDialect MLIRTransformUtils MLIRTransforms MLIRUBDialect LLVMSupport LLVMDemangle";
+    MLIRShapeDialect MLIRSupport MLIRTensorDialect MLIRTransformUtils MLIRTransforms MLIRUBDialect
+    LLVMSupport LLVMDemangle";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");

@@ -23,6 +23,7 @@ use legality::Level;
 use metalx_dialect::ops::annotations;
 use metalx_dialect::{Error, Op, Pass, PassOption, Result};
 pub use msl::export;
+pub use normalize::arguments::{parse_shapes, spell_shapes, takes_shapes};
 pub use target::{has_target, set_target};
 
 /// Passes that run in order and have a flag together.
@@ -53,7 +54,7 @@ pub static FROM_LINALG: Pass = loops::from_linalg::PASS;
 
 /// The options that every pass and pipeline takes. Each records its value on the module, so it holds for the passes
 /// that follow too.
-pub static OPTIONS: &[&PassOption] = &[&TARGET, &TILES];
+pub static OPTIONS: &[&PassOption] = &[&SHAPES, &TARGET, &TILES];
 
 /// The GPU to compile for.
 pub static TARGET: PassOption = PassOption {
@@ -62,6 +63,16 @@ pub static TARGET: PassOption = PassOption {
     apply: |module, text| {
         let target = text.parse().map_err(|cause| Error::at(module, format!("cannot be compiled: {cause}")))?;
         set_target(module, &target)
+    },
+};
+
+/// The shapes of the entry's arguments, for a program that leaves sizes open.
+pub static SHAPES: PassOption = PassOption {
+    name: "shapes",
+    help: "The shape of each argument, such as 5x8,3,scalar, for a program with dynamic sizes",
+    apply: |module, shapes| {
+        annotations::SHAPES.set(module, shapes);
+        Ok(())
     },
 };
 

@@ -66,7 +66,7 @@ func.func @main(%x: tensor<1x3x9xf32>, %w: tensor<5x3x4xf32>) -> tensor<1x5x14xf
 // -----
 
 func.func @main(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
-  // expected-error @+1 {{run the normalize stage first}}
+  // expected-error @+1 {{run --metalx-expand-cholesky first}}
   %y = stablehlo.cholesky %x : tensor<2x2xf32>
   return %y : tensor<2x2xf32>
 }

@@ -27,7 +27,7 @@ func.func @layout(%x: tensor<2x3xf32>, %s: tensor<f32>) {
   %4 = stablehlo.pad %x, %s, low = [1, 0], high = [0, 0], interior = [0, 1] : (tensor<2x3xf32>, tensor<f32>) -> tensor<3x3xf32>
   // expected-error @+1 {{beyond the limit of 2^48}}
   %5 = stablehlo.pad %x, %s, low = [9223372036854775807, 0], high = [-9223372036854775807, 0], interior = [0, 0] : (tensor<2x3xf32>, tensor<f32>) -> tensor<2x3xf32>
-  // expected-error @+1 {{has too many entries in 'permutation'}}
+  // expected-error @+1 {{has an attribute 'permutation' that cannot be read}}
   %6 = "stablehlo.transpose"(%x) {permutation = dense<0> : tensor<1000000000000xi64>} : (tensor<2x3xf32>) -> tensor<3x2xf32>
   return
 }

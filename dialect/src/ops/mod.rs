@@ -156,6 +156,8 @@ generated! {
     pub mod linalg;
     /// Upstream's `math`.
     pub mod math;
+    /// Upstream's `ml_program`.
+    pub mod ml_program;
     /// Upstream's `scf`.
     pub mod scf;
     /// Upstream's `shape`.

@@ -1,6 +1,6 @@
 //! What each axis of a convolution's tensors stands for.
 
-use metalx_dialect::Op;
+use metalx_dialect::ops::stablehlo::Convolution;
 
 /// The roles of the axes of a convolution's input, kernel or output.
 pub struct Roles {
@@ -13,8 +13,8 @@ pub struct Roles {
 
 impl Roles {
     /// Reads `#stablehlo.conv<[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]>`, if each role has an axis there.
-    pub fn of(op: Op) -> Option<[Roles; 3]> {
-        let text = op.attr("dimension_numbers")?.to_string();
+    pub fn of(op: Convolution) -> Option<[Roles; 3]> {
+        let text = op.dimension_numbers().to_string();
         let [input, kernel, output] = text.split(['[', ']']).skip(1).step_by(2).collect::<Vec<_>>()[..] else {
             return None;
         };

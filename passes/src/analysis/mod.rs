@@ -6,11 +6,13 @@ mod carries;
 pub mod convolution;
 mod entry;
 pub mod forms;
+pub mod indexing;
 mod origin;
 pub mod ownership;
 pub mod product;
 mod reduction;
 mod teams;
+pub mod windows;
 
 pub use body::{Body, Read, bundled_axis, cost, expected_trips, is_loop_op, reader};
 pub use carries::*;

@@ -1,6 +1,7 @@
 //! Products and convolutions: sums of products of two reads.
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::{self, stablehlo};
 use metalx_dialect::{Op, Type, Value};
 
 use super::convert::Lowering;
@@ -43,8 +44,7 @@ impl Precision {
         factors: impl FnOnce(&[Expr], &[Expr]) -> Vec<Value>,
     ) -> Value {
         let body = cx.b.body(&[shape, over].concat(), |point| factors(&point[..shape.len()], &point[shape.len()..]));
-        let op = cx.b.op("metalx.contract").results(&[Type::tensor(shape, self.sum.signless())]).region(body);
-        op.ints("over", over).axes("rows", rows).axes("columns", columns).build().result(0)
+        ops::Contract::build(&cx.b, over, rows, columns, body).result(Type::tensor(shape, self.sum.signless()))
     }
 
     /// The result of `op`, whose element at an index is that of `sums` at `place`.
@@ -54,26 +54,38 @@ impl Precision {
     }
 }
 
-pub fn dot_general(cx: &Lowering, op: Op) -> Value {
-    let numbers = op.attr("dot_dimension_numbers").expect("a dot has dimension numbers");
-    let axes = |field: String| numbers.field_axes(&field);
-    let [left, right] = [("lhs", op.operand(0)), ("rhs", op.operand(1))].map(|(side, operand)| {
-        let (batch, summed) =
-            (axes(format!("{side}_batching_dimensions")), axes(format!("{side}_contracting_dimensions")));
-        let free = other_axes(operand.shape().len(), &[batch.clone(), summed.clone()].concat());
-        (operand, batch, free, summed)
-    });
-    let (shape, over, precision) = (op.result(0).shape(), pick(&left.0.shape(), &left.3), Precision::of(op));
-    let (first_row, first_column) = (left.1.len(), left.1.len() + left.2.len());
+/// One operand of a `dot_general`, with its axes by their roles.
+struct Factor {
+    operand: Value,
+    batch: Vec<usize>,
+    summed: Vec<usize>,
+    /// The others, which become the result's rows or columns.
+    free: Vec<usize>,
+}
+
+impl Factor {
+    fn new(operand: Value, batch: Vec<usize>, summed: Vec<usize>) -> Factor {
+        let free = other_axes(operand.shape().len(), &[&batch[..], &summed].concat());
+        Factor { operand, batch, summed, free }
+    }
+}
+
+/// The result has the batch axes, then the free axes of the left operand, then those of the right one.
+pub fn dot_general(cx: &Lowering, op: stablehlo::DotGeneral) -> Value {
+    let numbers = op.dot_dimension_numbers();
+    let left = Factor::new(op.lhs(), numbers.lhs_batching_dimensions, numbers.lhs_contracting_dimensions);
+    let right = Factor::new(op.rhs(), numbers.rhs_batching_dimensions, numbers.rhs_contracting_dimensions);
+    let (shape, over, precision) = (op.result().shape(), pick(&op.lhs().shape(), &left.summed), Precision::of(*op));
+    let (first_row, first_column) = (left.batch.len(), left.batch.len() + left.free.len());
     let (rows, columns): (Vec<usize>, Vec<usize>) = (first_row..shape.len()).partition(|&axis| axis < first_column);
     let sums = precision.contract(cx, [&shape, &over], [&rows, &columns], |index, inner| {
-        let factor = |((operand, batch, free, summed), own): (&(Value, Vec<_>, Vec<_>, Vec<_>), &[usize])| {
+        let read = |Factor { operand, batch, summed, free }: &Factor, own: &[usize]| {
             let source = interleave(&[(batch, &index[..first_row]), (free, &pick(index, own)), (summed, inner)]);
             precision.factor(cx, *operand, &source)
         };
-        [(&left, &rows[..]), (&right, &columns[..])].map(factor).to_vec()
+        vec![read(&left, &rows), read(&right, &columns)]
     });
-    if precision.sum == precision.result { sums } else { precision.finish(cx, op, sums, <[Expr]>::to_vec) }
+    if precision.sum == precision.result { sums } else { precision.finish(cx, *op, sums, <[Expr]>::to_vec) }
 }
 
 fn arranged(roles: &Roles, outer: Expr, feature: Expr, spatial: &[Expr]) -> Vec<Expr> {
@@ -97,16 +109,16 @@ impl Phases {
 
 /// The `contract` has the output's axes, with the feature split into group and member, and each spatial axis into a
 /// multiple of its period and a phase.
-pub fn convolution(cx: &Lowering, op: Op) -> Value {
-    let (b, input, kernel, precision) = (&cx.b, op.operand(0), op.operand(1), Precision::of(op));
+pub fn convolution(cx: &Lowering, op: stablehlo::Convolution) -> Value {
+    let (b, input, kernel, precision) = (&cx.b, op.lhs(), op.rhs(), Precision::of(*op));
     let [ins, taps, outs] = Roles::of(op).expect("the layouts were verified");
-    let (shape, rank) = (op.result(0).shape(), outs.spatial.len());
+    let (shape, rank) = (op.result().shape(), outs.spatial.len());
     let (extent, window) = (pick(&input.shape(), &ins.spatial), pick(&kernel.shape(), &taps.spatial));
-    let windows = Windows::of(op, rank, ["lhs_dilation", "rhs_dilation"]);
-    let reversed = op.ints("window_reversal");
+    let windows = Windows::of(op, rank);
+    let reversed = op.window_reversal().unwrap_or_default();
     let phases: Vec<Phases> =
         (0..rank).map(|a| Phases::of(windows.base_dilations[a], windows.window_dilations[a])).collect();
-    let (feature_groups, batch_groups) = (op.int("feature_group_count"), op.int("batch_group_count"));
+    let (feature_groups, batch_groups) = (op.feature_group_count(), op.batch_group_count());
     let members = shape[outs.feature] / (feature_groups * batch_groups);
     let depth = kernel.shape()[taps.feature];
 
@@ -140,12 +152,12 @@ pub fn convolution(cx: &Lowering, op: Op) -> Value {
         let batch = whole(outs.outer) + group * if batch_groups > 1 { shape[outs.outer] } else { 0 };
         let feature = channel + group * if feature_groups > 1 { depth } else { 0 };
         let flip =
-            |(a, tap): (usize, &Expr)| if reversed.get(a) == Some(&1) { window[a] - 1 - tap } else { tap.clone() };
+            |(a, tap): (usize, &Expr)| if reversed.get(a) == Some(&true) { window[a] - 1 - tap } else { tap.clone() };
         let weight: Vec<Expr> = tap.iter().enumerate().map(flip).collect();
         vec![
             factor(b.and(is_tap, inside), input, arranged(&ins, batch, feature, &source)),
             factor(is_tap, kernel, arranged(&taps, whole(outs.feature), channel.clone(), &weight)),
         ]
     });
-    precision.finish(cx, op, sums, |index| index.iter().zip(&splits).flat_map(|(i, &by)| [i / by, i % by]).collect())
+    precision.finish(cx, *op, sums, |index| index.iter().zip(&splits).flat_map(|(i, &by)| [i / by, i % by]).collect())
 }

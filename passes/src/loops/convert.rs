@@ -12,11 +12,13 @@
 use std::cell::{Cell, RefCell};
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::{self, Reading, annotations, arith, func, stablehlo};
 use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Type, Value, types};
 use rustc_hash::FxHashMap;
 
 use super::{contraction, control, indexing, layout, nested, reduction, scalar, window};
 use crate::analysis::main_function;
+use crate::normalize::check_normalized;
 use crate::rewrite::erase_dead;
 
 pub const PASS: Pass =
@@ -24,13 +26,14 @@ pub const PASS: Pass =
 
 fn run(module: Op) -> Result {
     let function = main_function(module)?;
-    if function.attr("metalx.signature").is_some() {
+    if annotations::SIGNATURE.is_on(function) {
         return Ok(());
     }
+    check_normalized(module)?;
 
     let lowering = Lowering::new(Builder::before(function));
     let new = lowered_main(&lowering.b, function, |arguments| lowering.tensor_block(function.body(0), arguments));
-    record_donation(function, new);
+    record_donation(function, new).map_err(|problem| Error::at(function, problem))?;
     function.erase();
     erase_dead(new.body(0));
     Error::all(lowering.errors.take())
@@ -39,30 +42,32 @@ fn run(module: Op) -> Result {
 /// The function that takes the place of `old`, with signless arguments and the results that `build` makes of them.
 pub fn lowered_main(b: &Builder, old: Op, build: impl FnOnce(&[Value]) -> Vec<Value>) -> Op {
     let inputs: Vec<Type> = old.body(0).arguments().iter().map(|argument| argument.ty().signless()).collect();
-    let block = b.block(&inputs, "func.return", build);
-    let new = b.op("func.func").attr("sym_name", Attr::string("main")).region(block);
-    let new = new.attr("function_type", Attr::of_type(Type::function(&inputs, &types(&block.yielded()))));
+    let block = b.block(&inputs, func::Return::NAME, build);
+    let new = func::Func::build(b, "main", Type::function(&inputs, &types(&block.yielded())), block).finish();
     // The old results' types are read last, since `build` may have found their sizes. An `index` leaves as an `i64`.
     let result_type = |(old, new): (Value, Value)| if old.element().is_index() { new.ty() } else { old.ty() };
     let results: Vec<Type> = old.body(0).yielded().into_iter().zip(block.yielded()).map(result_type).collect();
     let signature = Type::function(&types(&old.body(0).arguments()), &results);
-    new.attr("metalx.signature", Attr::of_type(signature)).build()
+    annotations::SIGNATURE.set(new, signature);
+    new.op()
 }
 
 /// Lists the donated arguments, and for each the result that JAX would have it become, or -1.
-fn record_donation(old: Op, new: Op) {
+fn record_donation(old: Op, new: Op) -> Reading {
     let (mut donated, mut aliases) = (Vec::new(), Vec::new());
-    for (position, attrs) in old.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default().iter().enumerate() {
-        let alias = attrs.get("tf.aliasing_output").and_then(Attr::as_int);
-        if alias.is_some() || attrs.get("jax.buffer_donor").and_then(Attr::as_int) == Some(1) {
-            donated.push(position as i64);
+    let of_arguments = func::Func::cast(old).and_then(|old| old.arg_attrs()).unwrap_or_default();
+    for (position, attributes) in of_arguments.into_iter().enumerate() {
+        let alias = annotations::ALIASING_OUTPUT.entry(attributes)?;
+        if alias.is_some() || annotations::BUFFER_DONOR.entry(attributes)? == Some(true) {
+            donated.push(position);
             aliases.push(alias.unwrap_or(-1));
         }
     }
     if !donated.is_empty() {
-        new.set_attr("metalx.donated", Attr::ints(&donated));
-        new.set_attr("metalx.aliases", Attr::ints(&aliases));
+        annotations::DONATED.set(new, donated);
+        annotations::ALIASES.set(new, aliases);
     }
+    Ok(())
 }
 
 /// Builds the new function, and knows what stands for each value of the old one.
@@ -137,55 +142,66 @@ impl Lowering {
         results
     }
 
-    fn op(&self, op: Op) -> Vec<Value> {
-        let name = op.name().strip_prefix("stablehlo.").unwrap_or(op.name());
-        match name {
-            "while" | "if" | "case" => return control::lower(self, op),
-            "optimization_barrier" => return op.operands().iter().map(|old| self.values.borrow()[old]).collect(),
-            "metalx.host_call" | "metalx.seed" => return self.effect(op),
-            _ if op.results().iter().all(|result| result.ty().is_tensor() && result.ty().count() == 0) => {
-                return self.zeros(op);
-            }
-            _ => {}
-        }
-        let result = match name {
-            "constant" | "arith.constant" => return self.constant(op),
-            "reduce" => return reduction::reduce(self, op),
-            "reduce_window" => return window::reduce_window(self, op),
-            "scatter" => return indexing::scatter(self, op),
-            "sort" => return reduction::sort(self, op),
-            "select_and_scatter" => window::select_and_scatter(self, op),
-            "dot_general" => contraction::dot_general(self, op),
-            "convolution" => contraction::convolution(self, op),
-            "dynamic_update_slice" => indexing::dynamic_update_slice(self, op),
-            "concatenate" => layout::concatenate(self, op),
-            "map" => self.map(op),
-            _ => {
-                let shape = op.result(0).shape();
-                let Some(element) = element_function(op, name) else {
-                    return self.refuse(op, "is not an op that metalx can lower; run the normalize stage first");
-                };
-                if shape.is_empty() && self.is_in_scalar_region() {
-                    element(self, op, &[])
-                } else {
-                    self.b.map(&shape, |index| element(self, op, index))
-                }
-            }
-        };
-        vec![result]
+    /// Lowers `op` alone, with these tensors for its operands.
+    pub fn op_on(&self, op: Op, operands: &[Value]) -> Vec<Value> {
+        self.values.borrow_mut().extend(op.operands().into_iter().zip(operands.iter().copied()));
+        self.op(op)
     }
 
-    fn map(&self, op: Op) -> Value {
-        let element = |index: &[Expr]| self.scalar_block(op.body(0), &self.read_all(&op.operands(), index))[0];
+    fn op(&self, op: Op) -> Vec<Value> {
+        use stablehlo::AnyOp::*;
+        let is_empty = |result: &Value| result.ty().is_tensor() && result.ty().count() == 0;
+        vec![match stablehlo::AnyOp::cast(op) {
+            Some(While(_) | If(_) | Case(_)) => return control::lower(self, op),
+            Some(OptimizationBarrier(_)) => return op.operands().iter().map(|old| self.values.borrow()[old]).collect(),
+            None if ops::HostCall::is(op) || ops::Seed::is(op) => return self.effect(op),
+            _ if op.results().iter().all(is_empty) => return self.zeros(op),
+
+            Some(Constant(constant)) => return self.constant(op, constant.value()),
+            None if let Some(constant) = arith::Constant::cast(op) => return self.constant(op, constant.value()),
+            Some(Reduce(op)) => return reduction::reduce(self, op),
+            Some(ReduceWindow(op)) => return window::reduce_window(self, op),
+            Some(Scatter(op)) => return indexing::scatter(self, op),
+            Some(Sort(op)) => return reduction::sort(self, op),
+            Some(SelectAndScatter(op)) => window::select_and_scatter(self, op),
+            Some(DotGeneral(op)) => contraction::dot_general(self, op),
+            Some(Convolution(op)) => contraction::convolution(self, op),
+            Some(DynamicUpdateSlice(op)) => indexing::dynamic_update_slice(self, op),
+            Some(Concatenate(op)) => layout::concatenate(self, op),
+            Some(Map(op)) => self.map(op),
+
+            Some(Iota(op)) => self.each_element(op, layout::iota),
+            Some(BroadcastInDim(op)) => self.each_element(op, layout::broadcast_in_dim),
+            Some(Reshape(op)) => self.each_element(op, layout::reshape),
+            Some(Transpose(op)) => self.each_element(op, layout::transpose),
+            Some(Slice(op)) => self.each_element(op, layout::slice),
+            Some(Reverse(op)) => self.each_element(op, layout::reverse),
+            Some(Pad(op)) => self.each_element(op, layout::pad),
+            Some(Gather(op)) => self.each_element(op, indexing::gather),
+            Some(DynamicSlice(op)) => self.each_element(op, indexing::dynamic_slice),
+            Some(BitcastConvert(op)) if layout::regroups_bits(op) => self.each_element(op, layout::regroup_bits),
+            // The normalize stage leaves nothing else but elementwise ops.
+            _ => self.each_element(op, elementwise),
+        }]
+    }
+
+    /// The result of an op that becomes a plain `map`, given its `element` at an index.
+    fn each_element<V: Copy + Into<Op>>(&self, op: V, element: fn(&Lowering, V, &[Expr]) -> Value) -> Value {
+        let shape = op.into().result(0).shape();
+        if shape.is_empty() && self.is_in_scalar_region() {
+            element(self, op, &[])
+        } else {
+            self.b.map(&shape, |index| element(self, op, index))
+        }
+    }
+
+    fn map(&self, op: stablehlo::Map) -> Value {
+        let element = |index: &[Expr]| self.scalar_block(op.body(), &self.read_all(&op.operands(), index))[0];
         self.finish(self.b.map(&op.result(0).shape(), element).op().expect("a map"))[0]
     }
 
-    fn constant(&self, op: Op) -> Vec<Value> {
+    fn constant(&self, op: Op, value: Attr) -> Vec<Value> {
         let (b, ty) = (&self.b, op.result(0).ty());
-        let value = op.attr("value").expect("a constant has a value");
-        if value.element_bytes(0).is_none() {
-            return self.refuse(op, "has no data: it was elided when the program was printed");
-        }
         let first = || b.constant_element(value, 0).expect("it has data");
         if ty.shape().is_empty() && self.is_in_scalar_region() {
             return vec![first()];
@@ -213,26 +229,6 @@ impl Lowering {
         }
         op.results()
     }
-}
-
-type ElementFunction = fn(&Lowering, Op, &[Expr]) -> Value;
-
-/// For an op that becomes a plain `map`, its element at an index.
-fn element_function(op: Op, name: &str) -> Option<ElementFunction> {
-    Some(match name {
-        "iota" => layout::iota,
-        "broadcast_in_dim" => layout::broadcast_in_dim,
-        "reshape" => layout::reshape,
-        "transpose" => layout::transpose,
-        "slice" => layout::slice,
-        "reverse" => layout::reverse,
-        "pad" => layout::pad,
-        "gather" => indexing::gather,
-        "dynamic_slice" => indexing::dynamic_slice,
-        "bitcast_convert" if layout::regroups_bits(op) => layout::regroup_bits,
-        _ if scalar::is_elementwise(op) => elementwise,
-        _ => return None,
-    })
 }
 
 /// An operand of rank 0, as `select` and `clamp` allow, serves every element.

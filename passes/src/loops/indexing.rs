@@ -1,18 +1,20 @@
 //! Ops whose positions come from data.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Builder, Op, Predicate, Type, Value, types};
+use metalx_dialect::ops::{self, arith, stablehlo};
+use metalx_dialect::{Builder, Predicate, Type, Value, types};
 
 use super::convert::Lowering;
+use crate::analysis::indexing::IndexingAxes;
 use crate::util::{other_axes, pick};
 
 /// An index of StableHLO type `ty` as a signed integer of 32 or 64 bits that compares alike with 0 and with `limit`.
 fn signed(b: &Builder, value: Value, ty: Type, limit: i64) -> Value {
     let wide = Type::int(if ty.bits() == 64 || limit >= i32::MAX.into() { 64 } else { 32 });
     match ty.is_unsigned() {
-        true if ty.bits() == wide.bits() => b.apply("arith.minui", &[value, b.int(wide, limit + 1)]),
-        true => b.cast("arith.extui", value, wide),
-        false => b.cast("arith.extsi", value, wide),
+        true if ty.bits() == wide.bits() => b.apply(arith::MinUI::NAME, &[value, b.int(wide, limit + 1)]),
+        true => b.cast(arith::ExtUI::NAME, value, wide),
+        false => b.cast(arith::ExtSI::NAME, value, wide),
     }
 }
 
@@ -28,13 +30,13 @@ fn offset_by(cx: &Lowering, starts: &[Value], shape: &[i64], sizes: &[i64], inde
         .collect()
 }
 
-pub fn dynamic_slice(cx: &Lowering, op: Op, index: &[Expr]) -> Value {
-    let source = offset_by(cx, &op.operands()[1..], &op.operand(0).shape(), &op.result(0).shape(), index);
-    cx.read(op.operand(0), &source)
+pub fn dynamic_slice(cx: &Lowering, op: stablehlo::DynamicSlice, index: &[Expr]) -> Value {
+    let source = offset_by(cx, &op.start_indices(), &op.operand().shape(), &op.result().shape(), index);
+    cx.read(op.operand(), &source)
 }
 
-pub fn dynamic_update_slice(cx: &Lowering, op: Op) -> Value {
-    let (b, target, update) = (&cx.b, op.operand(0), op.operand(1));
+pub fn dynamic_update_slice(cx: &Lowering, op: stablehlo::DynamicUpdateSlice) -> Value {
+    let (b, target, update) = (&cx.b, op.operand(), op.update());
     if update.ty() == target.ty() {
         return cx.tensor(update);
     }
@@ -42,7 +44,7 @@ pub fn dynamic_update_slice(cx: &Lowering, op: Op) -> Value {
         return cx.tensor(target);
     }
     overwrite(b, cx.tensor(target), &update.shape(), |index| {
-        (offset_by(cx, &op.operands()[2..], &target.shape(), &update.shape(), index), cx.read(update, index))
+        (offset_by(cx, &op.start_indices(), &target.shape(), &update.shape(), index), cx.read(update, index))
     })
 }
 
@@ -59,8 +61,7 @@ pub fn overwrite(
         [b.bool(true)].into_iter().chain(place.iter().map(|i| b.index(i))).chain([value]).collect()
     });
     let keep_new = b.combiner(&[target.element()], |_, new| new.to_vec());
-    let scatter = b.op("metalx.scatter").operands(&[target]).results(&[target.ty()]).regions([body, keep_new]);
-    scatter.ints("over", domain).ints("colliding", &[]).build().result(0)
+    ops::Scatter::build(b, &[target], domain, &[], body, keep_new).result(target.ty())
 }
 
 /// How `gather` and `scatter` relate a point of the gathered or scattered tensor to the one that is indexed.
@@ -79,16 +80,12 @@ struct Addressing {
 }
 
 impl Addressing {
-    /// `fields` name the window, dropped, indexed, operand batching and indices batching dimensions.
-    fn new(op: Op, attribute: &str, fields: [&str; 5], [operand, indices, point]: [Value; 3]) -> Addressing {
-        let numbers = op.attr(attribute).expect("the op has dimension numbers");
-        let axes = |field: &str| numbers.field_axes(field);
-        let [window, dropped, indexed, operand_batching, indices_batching] = fields.map(axes);
-        let vector_axis = axes("index_vector_dim").first().copied().unwrap_or(0);
+    fn new(numbers: IndexingAxes, [operand, indices, point]: [Value; 3]) -> Addressing {
+        let IndexingAxes { window, collapsed, batching, index_batching, index_map: indexed, vector_axis } = numbers;
         let choosing = other_axes(point.shape().len(), &window);
-        let along = other_axes(operand.shape().len(), &[dropped, operand_batching.clone()].concat());
-        let batch_axes = indices_batching.iter().map(|&axis| choosing[axis - usize::from(axis > vector_axis)]);
-        let batching = batch_axes.zip(operand_batching).collect();
+        let along = other_axes(operand.shape().len(), &[collapsed, batching.clone()].concat());
+        let batch_axes = index_batching.iter().map(|&axis| choosing[axis - usize::from(axis > vector_axis)]);
+        let batching = batch_axes.zip(batching).collect();
         Addressing {
             indices,
             vector_axis,
@@ -116,23 +113,16 @@ impl Addressing {
     }
 }
 
-pub fn gather(cx: &Lowering, op: Op, index: &[Expr]) -> Value {
-    let fields = [
-        "offset_dims",
-        "collapsed_slice_dims",
-        "start_index_map",
-        "operand_batching_dims",
-        "start_indices_batching_dims",
-    ];
-    let (operand, indices) = (op.operand(0), op.operand(1));
-    let addressing = Addressing::new(op, "dimension_numbers", fields, [operand, indices, op.result(0)]);
-    let (shape, sizes) = (operand.shape(), op.ints("slice_sizes"));
+pub fn gather(cx: &Lowering, op: stablehlo::Gather, index: &[Expr]) -> Value {
+    let (operand, indices) = (op.operand(), op.start_indices());
+    let addressing = Addressing::new(op.dimension_numbers().into(), [operand, indices, op.result()]);
+    let (shape, sizes) = (operand.shape(), op.slice_sizes());
     let start = |axis: usize, at: &[Expr]| clamped_start(cx, indices, at, shape[axis] - sizes[axis].max(1));
     cx.read(operand, &addressing.resolve(shape.len(), index, start))
 }
 
 /// A window that is partly out of bounds is dropped whole, as XLA does and JAX's gradients rely on.
-pub fn scatter(cx: &Lowering, op: Op) -> Vec<Value> {
+pub fn scatter(cx: &Lowering, op: stablehlo::Scatter) -> Vec<Value> {
     let (b, operands, count) = (&cx.b, op.operands(), op.results().len());
     let (targets, indices, updates) = (&operands[..count], operands[count], &operands[count + 1..]);
     let targets: Vec<Value> = targets.iter().zip(op.results()).map(|(&old, new)| promoted(cx, old, new)).collect();
@@ -140,14 +130,7 @@ pub fn scatter(cx: &Lowering, op: Op) -> Vec<Value> {
     if domain.contains(&0) {
         return targets;
     }
-    let fields = [
-        "update_window_dims",
-        "inserted_window_dims",
-        "scatter_dims_to_operand_dims",
-        "input_batching_dims",
-        "scatter_indices_batching_dims",
-    ];
-    let addressing = Addressing::new(op, "scatter_dimension_numbers", fields, [targets[0], indices, updates[0]]);
+    let addressing = Addressing::new(op.scatter_dimension_numbers().into(), [targets[0], indices, updates[0]]);
     let extent = |axis: usize| addressing.window.iter().find(|pair| pair.1 == axis).map_or(1, |pair| domain[pair.0]);
     let body = b.body(&domain, |point| {
         let mut inside = b.bool(true);
@@ -163,19 +146,18 @@ pub fn scatter(cx: &Lowering, op: Op) -> Vec<Value> {
         [inside].into_iter().chain(place.iter().map(|i| b.index(i))).chain(values).collect()
     });
     let elements: Vec<Type> = targets.iter().map(|target| target.element()).collect();
-    let combiner = b.combiner(&elements, |old, new| cx.scalar_block(op.body(0), &[old, new].concat()));
+    let combiner = b.combiner(&elements, |old, new| cx.scalar_block(op.body(), &[old, new].concat()));
 
     let is_batch = |axis: &usize| addressing.batching.iter().any(|pair| pair.0 == *axis);
     let mut colliding: Vec<usize> = addressing.choosing.iter().copied().filter(|axis| !is_batch(axis)).collect();
-    colliding.retain(|&axis| domain[axis] > 1 && !op.flag("unique_indices"));
+    colliding.retain(|&axis| domain[axis] > 1 && op.unique_indices() != Some(true));
     if !colliding.is_empty() {
         // Windows with different starts can overlap along an indexed axis.
         let sliding = addressing.window.iter().filter(|pair| addressing.indexed.contains(&pair.1));
         colliding.extend(sliding.map(|pair| pair.0).filter(|&axis| domain[axis] > 1));
     }
 
-    let scatter = b.op("metalx.scatter").operands(&targets).results(&types(&targets)).regions([body, combiner]);
-    cx.finish(scatter.ints("over", &domain).axes("colliding", &colliding).build())
+    cx.finish(*ops::Scatter::build(b, &targets, &domain, &colliding, body, combiner).results(&types(&targets)))
 }
 
 /// A scatter's input in the element type of its result, which may be wider.

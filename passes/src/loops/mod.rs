@@ -4,17 +4,20 @@ mod contraction;
 mod control;
 mod convert;
 mod count_loops;
+mod evaluate;
 pub mod from_linalg;
 mod hoist_invariants;
 mod indexing;
 mod layout;
 mod nested;
 mod reduction;
-pub mod scalar;
+mod scalar;
 mod scalar_float;
 mod scalar_integer;
 mod simplify_carries;
 mod window;
+
+pub use evaluate::evaluate;
 
 use crate::{Level, Stage};
 

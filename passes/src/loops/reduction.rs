@@ -1,6 +1,7 @@
 //! `reduce` and `sort`, and what every op with a combiner and initial values needs.
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::{self, annotations, arith, complex, stablehlo};
 use metalx_dialect::{Attr, Block, Op, Type, Value};
 
 use super::convert::Lowering;
@@ -34,8 +35,8 @@ impl<'a> Folding<'a> {
         let names = plain_combiners(combiner).unwrap_or_else(|| vec![""; inits.len()]);
         let identity = |(name, &init): (&str, &Value)| {
             let identity = match name {
-                "arith.addf" | "arith.addi" | "arith.xori" | "complex.add" => 0,
-                "arith.mulf" | "arith.muli" | "complex.mul" => 1,
+                arith::AddF::NAME | arith::AddI::NAME | arith::XOrI::NAME | complex::Add::NAME => 0,
+                arith::MulF::NAME | arith::MulI::NAME | complex::Mul::NAME => 1,
                 _ => return None,
             };
             (!is_constant(init, identity)).then_some(identity)
@@ -84,10 +85,9 @@ impl<'a> Folding<'a> {
     pub fn reduce(&self, over: &[i64], values: impl FnOnce(&[Expr], &[Expr]) -> Vec<Value>) -> Vec<Value> {
         let (b, shape) = (&self.cx.b, self.op.result(0).shape());
         let body = b.body(&[&shape, over].concat(), |point| values(&point[..shape.len()], &point[shape.len()..]));
-        let reduce = b.op("metalx.reduce").results(&self.types()).ints("over", over);
-        let reduce = reduce.flag("commutative", plain_combiners(self.combiner).is_some());
-        let reduce = reduce.flag("lanewise", self.op.flag("metalx.lanewise"));
-        let totals = self.cx.finish(reduce.regions([body, self.neutral_block(&shape), self.combiner]).build());
+        let reduce = ops::Reduce::build(b, over, body, self.neutral_block(&shape), self.combiner);
+        let reduce = reduce.commutative(plain_combiners(self.combiner).is_some());
+        let totals = self.cx.finish(*reduce.lanewise(annotations::LANEWISE.is_on(self.op)).results(&self.types()));
         if self.has_neutral_inits() {
             return totals;
         }
@@ -101,14 +101,13 @@ impl<'a> Folding<'a> {
     pub fn scan(&self, axis: usize, values: impl FnOnce(&[Expr]) -> Vec<Value>) -> Vec<Value> {
         let (b, shape) = (&self.cx.b, self.op.result(0).shape());
         let init = self.neutral_block(&pick(&shape, &other_axes(shape.len(), &[axis])));
-        let scan = b.op("metalx.scan").results(&self.types()).attr("axis", Attr::int(axis as i64));
-        self.cx.finish(scan.regions([b.body(&shape, values), init, self.combiner]).build())
+        self.cx.finish(*ops::Scan::build(b, axis, b.body(&shape, values), init, self.combiner).results(&self.types()))
     }
 }
 
 /// Whether an old value of rank 0 is known to be the number `wanted`.
 fn is_constant(mut value: Value, wanted: i64) -> bool {
-    let keeps_value = |op: &Op| matches!(op.name(), "stablehlo.broadcast_in_dim" | "stablehlo.convert");
+    let keeps_value = |op: &Op| matches!(op.name(), stablehlo::BroadcastInDim::NAME | stablehlo::Convert::NAME);
     while let Some(op) = value.op().filter(keeps_value) {
         value = op.operand(0);
     }
@@ -117,28 +116,28 @@ fn is_constant(mut value: Value, wanted: i64) -> bool {
     !parts.is_empty() && parts.iter().zip([wanted, 0]).all(|(part, wanted)| number(part) == Some(wanted as f64))
 }
 
-pub fn reduce(cx: &Lowering, op: Op) -> Vec<Value> {
-    let folding = Folding::new(cx, op, false);
-    let (shape, mut reduced) = (op.operand(0).shape(), op.axes("dimensions"));
+pub fn reduce(cx: &Lowering, op: stablehlo::Reduce) -> Vec<Value> {
+    let folding = Folding::new(cx, *op, false);
+    let (shape, mut reduced) = (op.operand(0).shape(), op.dimensions());
     reduced.sort_unstable();
     let kept = other_axes(shape.len(), &reduced);
     folding
         .reduce(&pick(&shape, &reduced), |outer, inner| folding.read(&interleave(&[(&kept, outer), (&reduced, inner)])))
 }
 
-pub fn sort(cx: &Lowering, op: Op) -> Vec<Value> {
+pub fn sort(cx: &Lowering, op: stablehlo::Sort) -> Vec<Value> {
     let (b, operands, shape) = (&cx.b, op.operands(), op.operand(0).shape());
-    let axis = op.attr("dimension").and_then(Attr::as_int).unwrap_or(-1).rem_euclid(shape.len() as i64) as usize;
+    let axis = op.dimension().unwrap_or(-1).rem_euclid(shape.len() as i64) as usize;
     let order = [other_axes(shape.len(), &[axis]), vec![axis]].concat();
     let moved = pick(&shape, &order);
     let body = b.body(&moved, |index| cx.read_all(&operands, &interleave(&[(&order, index)])));
     let elements: Vec<Type> = operands.iter().map(|operand| operand.element().signless()).collect();
     let comparator = b.combiner(&elements, |left, right| {
         let pairs: Vec<Value> = left.iter().zip(right).flat_map(|(&left, &right)| [left, right]).collect();
-        cx.scalar_block(op.body(0), &pairs)
+        cx.scalar_block(op.body(), &pairs)
     });
     let types: Vec<Type> = elements.iter().map(|&element| Type::tensor(&moved, element)).collect();
-    let sorted = cx.finish(b.op("metalx.sort").results(&types).regions([body, comparator]).build());
+    let sorted = cx.finish(*ops::Sort::build(b, body, comparator).results(&types));
     if axis + 1 == shape.len() {
         return sorted;
     }

@@ -3,52 +3,34 @@
 //! The ops built here never yield poison: whatever upstream `arith` leaves undefined is guarded, with the result that
 //! the StableHLO specification gives, or XLA where it gives none. Guards on constant operands fold away.
 
+use metalx_dialect::ops::{arith, complex, stablehlo};
 use metalx_dialect::{Builder, Op, Predicate, Type, Value};
 
 use super::{scalar_float as float, scalar_integer as integer};
-use crate::normalize;
 use crate::rewrite::floats::{FloatPredicate, compare_floats, convert_float};
 use crate::rewrite::{add, multiply};
 
-/// The only elementwise ops that the normalize stage leaves on complex operands.
-const ON_COMPLEX: &[&str] = &["add", "compare", "convert", "imag", "multiply", "negate", "real", "select", "subtract"];
-
-/// Whether [`elementwise`] lowers `op`. The predicate of `select` and the bounds of `clamp` may have rank 0.
-pub fn is_elementwise(op: Op) -> bool {
-    let on_complex = || op.operands().iter().any(|operand| operand.element().is_complex());
-    match op.name().split_once('.') {
-        Some(("chlo", "erf" | "erfc")) => !on_complex(),
-        Some(("stablehlo", "bitcast_convert")) => {
-            let (from, to) = (op.operand(0).element(), op.result(0).element());
-            from.bits() == to.bits() && from.is_complex() == to.is_complex()
-        }
-        Some(("stablehlo", "compare")) if on_complex() => {
-            matches!(op.case("comparison_direction").as_str(), "EQ" | "NE")
-        }
-        Some(("stablehlo", name)) if on_complex() => ON_COMPLEX.contains(&name),
-        _ => normalize::is_elementwise(op),
-    }
-}
-
 /// One element of the result of `op`, from one element of each operand. Signedness is read from the types of `op`.
 pub fn elementwise(b: &Builder, op: Op, operands: &[Value]) -> Value {
-    let name = op.name().split_once('.').map_or("", |(_, name)| name);
+    let name = op.name();
     let (from, to) = (op.operand(0).element(), op.result(0).element());
     match (name, operands) {
-        ("add", &[x, y]) => add(b, x, y),
-        ("multiply", &[x, y]) => multiply(b, x, y),
-        ("select", &[condition, then, otherwise]) => b.select(condition, then, otherwise),
-        ("clamp", &[low, x, high]) => {
-            let raised = arithmetic(b, "maximum", to, &[x, low]);
-            arithmetic(b, "minimum", to, &[raised, high])
+        (stablehlo::Add::NAME, &[x, y]) => add(b, x, y),
+        (stablehlo::Multiply::NAME, &[x, y]) => multiply(b, x, y),
+        (stablehlo::Select::NAME, &[condition, then, otherwise]) => b.select(condition, then, otherwise),
+        (stablehlo::Clamp::NAME, &[low, x, high]) => {
+            let raised = arithmetic(b, stablehlo::Maximum::NAME, to, &[x, low]);
+            arithmetic(b, stablehlo::Minimum::NAME, to, &[raised, high])
         }
-        ("compare", &[x, y]) => compare(b, op, x, y),
-        ("convert", &[x]) => convert(b, x, from, to),
-        ("bitcast_convert", &[x]) => b.cast("arith.bitcast", x, to.signless()),
-        ("complex", &[real, imaginary]) => b.complex([real, imaginary]),
-        ("real", &[x]) => b.parts(x)[0],
-        ("imag", &[x]) => b.parts(x)[1],
-        ("reduce_precision", &[x]) => float::reduce_precision(b, x, op.int("exponent_bits"), op.int("mantissa_bits")),
+        (_, &[x, y]) if let Some(op) = stablehlo::Compare::cast(op) => compare(b, op, x, y),
+        (stablehlo::Convert::NAME, &[x]) => convert(b, x, from, to),
+        (stablehlo::BitcastConvert::NAME, &[x]) => b.cast(arith::Bitcast::NAME, x, to.signless()),
+        (stablehlo::Complex::NAME, &[real, imaginary]) => b.complex([real, imaginary]),
+        (stablehlo::Real::NAME, &[x]) => b.parts(x)[0],
+        (stablehlo::Imag::NAME, &[x]) => b.parts(x)[1],
+        (_, &[x]) if let Some(op) = stablehlo::ReducePrecision::cast(op) => {
+            float::reduce_precision(b, x, op.exponent_bits(), op.mantissa_bits())
+        }
         _ => arithmetic(b, name, from, operands),
     }
 }
@@ -58,8 +40,8 @@ fn arithmetic(b: &Builder, name: &str, ty: Type, operands: &[Value]) -> Value {
     match name {
         _ if ty.is_integer() => integer::arithmetic(b, name, is_signed(ty), operands),
         _ if ty.is_float() => float::arithmetic(b, name, operands),
-        "subtract" => b.apply("complex.sub", operands),
-        "negate" => b.apply("complex.neg", operands),
+        stablehlo::Subtract::NAME => b.apply(complex::Sub::NAME, operands),
+        stablehlo::Negate::NAME => b.apply(complex::Neg::NAME, operands),
         _ => panic!("'{name}' is not defined on {ty}"),
     }
 }
@@ -79,9 +61,9 @@ pub fn convert(b: &Builder, value: Value, from: Type, to: Type) -> Value {
         _ if from.is_float() && to.is_float() => convert_float(b, value, to),
         _ if from.is_float() => float::to_integer(b, value, target, is_signed(to)),
         _ if to.is_bool() => b.compare(Predicate::Ne, value, b.zero(value.ty())),
-        _ if to.is_float() => b.cast(if signed { "arith.sitofp" } else { "arith.uitofp" }, value, to),
-        _ if to.bits() < from.bits() => b.cast("arith.trunci", value, target),
-        _ => b.cast(if signed { "arith.extsi" } else { "arith.extui" }, value, target),
+        _ if to.is_float() => b.cast(if signed { arith::SIToFP::NAME } else { arith::UIToFP::NAME }, value, to),
+        _ if to.bits() < from.bits() => b.cast(arith::TruncI::NAME, value, target),
+        _ => b.cast(if signed { arith::ExtSI::NAME } else { arith::ExtUI::NAME }, value, target),
     }
 }
 
@@ -89,25 +71,24 @@ fn is_signed(ty: Type) -> bool {
     !ty.is_unsigned() && !ty.is_bool()
 }
 
-fn compare(b: &Builder, op: Op, x: Value, y: Value) -> Value {
-    use {FloatPredicate as F, Predicate as I};
-    let (on_floats, on_signed, on_unsigned) = match op.case("comparison_direction").as_str() {
-        "EQ" => (F::Equal, I::Eq, I::Eq),
-        "NE" => (F::NotEqual, I::Ne, I::Ne),
-        "LT" => (F::Less, I::Slt, I::Ult),
-        "LE" => (F::LessOrEqual, I::Sle, I::Ule),
-        "GT" => (F::Greater, I::Sgt, I::Ugt),
-        "GE" => (F::GreaterOrEqual, I::Sge, I::Uge),
-        other => panic!("'{other}' is not a comparison"),
+fn compare(b: &Builder, op: stablehlo::Compare, x: Value, y: Value) -> Value {
+    use {FloatPredicate as F, Predicate as I, stablehlo::ComparisonDirection::*};
+    let (on_floats, on_signed, on_unsigned) = match op.comparison_direction() {
+        Eq => (F::Equal, I::Eq, I::Eq),
+        Ne => (F::NotEqual, I::Ne, I::Ne),
+        Lt => (F::Less, I::Slt, I::Ult),
+        Le => (F::LessOrEqual, I::Sle, I::Ule),
+        Gt => (F::Greater, I::Sgt, I::Ugt),
+        Ge => (F::GreaterOrEqual, I::Sge, I::Uge),
     };
-    let ty = op.operand(0).element();
+    let ty = op.lhs().element();
     if ty.is_integer() {
         b.compare(if is_signed(ty) { on_signed } else { on_unsigned }, x, y)
     } else if ty.is_complex() {
         let (x, y) = (b.parts(x), b.parts(y));
         let [real, imaginary] = [0, 1].map(|part| compare_floats(b, on_floats, x[part], y[part]));
         if on_floats == F::Equal { b.and(real, imaginary) } else { b.or(real, imaginary) }
-    } else if op.case("compare_type") == "TOTALORDER" {
+    } else if op.compare_type() == Some(stablehlo::ComparisonType::Totalorder) {
         b.compare(on_signed, float::total_order_key(b, x), float::total_order_key(b, y))
     } else {
         compare_floats(b, on_floats, x, y)

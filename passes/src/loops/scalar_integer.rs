@@ -1,5 +1,6 @@
 //! Elementwise ops on integers and booleans.
 
+use metalx_dialect::ops::{arith, math, stablehlo};
 use metalx_dialect::{Builder, Predicate, Type, Value};
 
 /// The StableHLO op `name` on integers that are read as `signed` or not.
@@ -7,35 +8,41 @@ pub fn arithmetic(b: &Builder, name: &str, signed: bool, operands: &[Value]) -> 
     let (x, y) = (operands[0], operands[operands.len() - 1]);
     let ty = x.ty();
     let constant = |value| b.int(ty, value);
-    let negated = || b.apply("arith.subi", &[constant(0), x]);
+    let negated = || b.apply(arith::SubI::NAME, &[constant(0), x]);
     let plain = match name {
-        "subtract" => "arith.subi",
-        "and" => "arith.andi",
-        "or" => "arith.ori",
-        "xor" => "arith.xori",
-        "maximum" if ty.is_bool() => "arith.ori",
-        "minimum" if ty.is_bool() => "arith.andi",
-        "maximum" if signed => "arith.maxsi",
-        "minimum" if signed => "arith.minsi",
-        "maximum" => "arith.maxui",
-        "minimum" => "arith.minui",
-        "popcnt" => "math.ctpop",
-        "count_leading_zeros" => "math.ctlz",
-        "not" => return b.apply("arith.xori", &[x, constant(-1)]),
-        "negate" => return negated(),
-        "abs" if signed => return b.apply("arith.maxsi", &[x, negated()]),
-        "abs" => return x,
-        "sign" if signed => return b.apply("arith.minsi", &[b.apply("arith.maxsi", &[x, constant(-1)]), constant(1)]),
-        "sign" => return b.apply("arith.minui", &[x, constant(1)]),
-        "divide" => return divide(b, if signed { "arith.divsi" } else { "arith.divui" }, signed, x, y, constant(-1)),
-        "remainder" => return divide(b, if signed { "arith.remsi" } else { "arith.remui" }, signed, x, y, x),
-        "shift_left" => return logical_shift(b, "arith.shli", x, y),
-        "shift_right_logical" => return logical_shift(b, "arith.shrui", x, y),
-        "shift_right_arithmetic" => {
-            let count = b.apply("arith.minui", &[y, constant(i64::from(ty.bits()) - 1)]);
-            return b.apply("arith.shrsi", &[x, count]);
+        stablehlo::Subtract::NAME => arith::SubI::NAME,
+        stablehlo::And::NAME => arith::AndI::NAME,
+        stablehlo::Or::NAME => arith::OrI::NAME,
+        stablehlo::Xor::NAME => arith::XOrI::NAME,
+        stablehlo::Maximum::NAME if ty.is_bool() => arith::OrI::NAME,
+        stablehlo::Minimum::NAME if ty.is_bool() => arith::AndI::NAME,
+        stablehlo::Maximum::NAME if signed => arith::MaxSI::NAME,
+        stablehlo::Minimum::NAME if signed => arith::MinSI::NAME,
+        stablehlo::Maximum::NAME => arith::MaxUI::NAME,
+        stablehlo::Minimum::NAME => arith::MinUI::NAME,
+        stablehlo::Popcnt::NAME => math::CtPop::NAME,
+        stablehlo::CountLeadingZeros::NAME => math::CountLeadingZeros::NAME,
+        stablehlo::Not::NAME => return b.apply(arith::XOrI::NAME, &[x, constant(-1)]),
+        stablehlo::Negate::NAME => return negated(),
+        stablehlo::Abs::NAME if signed => return b.apply(arith::MaxSI::NAME, &[x, negated()]),
+        stablehlo::Abs::NAME => return x,
+        stablehlo::Sign::NAME if signed => {
+            return b.apply(arith::MinSI::NAME, &[b.apply(arith::MaxSI::NAME, &[x, constant(-1)]), constant(1)]);
         }
-        "power" => return power(b, signed, x, y),
+        stablehlo::Sign::NAME => return b.apply(arith::MinUI::NAME, &[x, constant(1)]),
+        stablehlo::Divide::NAME => {
+            return divide(b, if signed { arith::DivSI::NAME } else { arith::DivUI::NAME }, signed, x, y, constant(-1));
+        }
+        stablehlo::Remainder::NAME => {
+            return divide(b, if signed { arith::RemSI::NAME } else { arith::RemUI::NAME }, signed, x, y, x);
+        }
+        stablehlo::ShiftLeft::NAME => return logical_shift(b, arith::ShLI::NAME, x, y),
+        stablehlo::ShiftRightLogical::NAME => return logical_shift(b, arith::ShRUI::NAME, x, y),
+        stablehlo::ShiftRightArithmetic::NAME => {
+            let count = b.apply(arith::MinUI::NAME, &[y, constant(i64::from(ty.bits()) - 1)]);
+            return b.apply(arith::ShRSI::NAME, &[x, count]);
+        }
+        stablehlo::Power::NAME => return power(b, signed, x, y),
         _ => panic!("'{name}' is not defined on {ty}"),
     };
     b.apply(plain, operands)
@@ -72,6 +79,6 @@ fn power(b: &Builder, signed: bool, base: Value, exponent: Value) -> Value {
     } else {
         b.compare(Predicate::Eq, b.and(base, one), zero)
     };
-    let power = b.apply("math.ipowi", &[base, b.and(exponent, b.int(ty, !least(ty)))]);
+    let power = b.apply(math::IPowI::NAME, &[base, b.and(exponent, b.int(ty, !least(ty)))]);
     b.select(b.and(b.compare(Predicate::Slt, exponent, zero), vanishes), zero, power)
 }

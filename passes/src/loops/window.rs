@@ -1,11 +1,13 @@
 //! Ops over sliding windows.
 
 use metalx_dialect::index::{Expr, flatten};
-use metalx_dialect::{Op, Predicate, Type, Value};
+use metalx_dialect::ops::stablehlo;
+use metalx_dialect::{Attr, Predicate, Type, Value};
 
 use super::convert::Lowering;
 use super::layout::undilate;
 use super::reduction::Folding;
+use crate::analysis::windows::WindowAttributes;
 use crate::rewrite::in_sequence;
 use crate::util::ceil_div;
 
@@ -21,14 +23,15 @@ pub struct Windows {
 }
 
 impl Windows {
-    /// `dilations` name the attributes for the input and for the window.
-    pub fn of(op: Op, rank: usize, dilations: [&str; 2]) -> Windows {
-        let or_else = |list: Vec<i64>, default| if list.is_empty() { vec![default; rank] } else { list };
+    pub fn of(op: impl Into<WindowAttributes>, rank: usize) -> Windows {
+        let given = op.into();
+        let or_ones = |list: Option<Vec<i64>>| list.unwrap_or_else(|| vec![1; rank]);
+        let padding = given.padding.map_or(Some(vec![0; 2 * rank]), Attr::as_ints).expect("the padding was verified");
         Windows {
-            strides: or_else(op.ints("window_strides"), 1),
-            low: or_else(op.ints("padding").into_iter().step_by(2).collect(), 0),
-            base_dilations: or_else(op.ints(dilations[0]), 1),
-            window_dilations: or_else(op.ints(dilations[1]), 1),
+            strides: or_ones(given.strides),
+            low: padding.into_iter().step_by(2).collect(),
+            base_dilations: or_ones(given.base_dilations),
+            window_dilations: or_ones(given.window_dilations),
         }
     }
 
@@ -39,12 +42,12 @@ impl Windows {
     }
 }
 
-pub fn reduce_window(cx: &Lowering, op: Op) -> Vec<Value> {
-    let (b, shape, sizes) = (&cx.b, op.operand(0).shape(), op.ints("window_dimensions"));
-    let windows = Windows::of(op, shape.len(), ["base_dilations", "window_dilations"]);
+pub fn reduce_window(cx: &Lowering, op: stablehlo::ReduceWindow) -> Vec<Value> {
+    let (b, shape, sizes) = (&cx.b, op.operand(0).shape(), op.window_dimensions());
+    let windows = Windows::of(op, shape.len());
     let cumulative = cumulative_axis(op, &windows, &sizes);
     let backward = cumulative.is_some_and(|axis| windows.low[axis] == 0);
-    let mut folding = Folding::new(cx, op, backward);
+    let mut folding = Folding::new(cx, *op, backward);
     if let Some(axis) = cumulative.filter(|_| folding.has_neutral_inits()) {
         if !backward {
             return folding.scan(axis, |index| folding.read(index));
@@ -58,7 +61,7 @@ pub fn reduce_window(cx: &Lowering, op: Op) -> Vec<Value> {
         return scanned.into_iter().map(|result| b.map(&shape, |index| b.read(result, &flip(index)))).collect();
     }
     if backward {
-        folding = Folding::new(cx, op, false);
+        folding = Folding::new(cx, *op, false);
     }
     folding.reduce(&sizes, |window, tap| {
         let (source, inside) = undilate(b, &windows.position(window, tap), &windows.base_dilations, &shape);
@@ -67,7 +70,7 @@ pub fn reduce_window(cx: &Lowering, op: Op) -> Vec<Value> {
 }
 
 /// The axis along which each window reaches from its own element to the start, or each to the end.
-fn cumulative_axis(op: Op, windows: &Windows, sizes: &[i64]) -> Option<usize> {
+fn cumulative_axis(op: stablehlo::ReduceWindow, windows: &Windows, sizes: &[i64]) -> Option<usize> {
     let shape = op.operand(0).shape();
     let axis = sizes.iter().position(|&size| size > 1)?;
     let dense =
@@ -79,11 +82,11 @@ fn cumulative_axis(op: Op, windows: &Windows, sizes: &[i64]) -> Option<usize> {
 
 /// First each window selects a tap; then each element takes the sources of the windows that selected it. No two
 /// threads write one element, so there are no atomics and the order is fixed.
-pub fn select_and_scatter(cx: &Lowering, op: Op) -> Value {
+pub fn select_and_scatter(cx: &Lowering, op: stablehlo::SelectAndScatter) -> Value {
     let (b, operand, source, word) = (&cx.b, op.operand(0), op.operand(1), Type::int(32));
     let (shape, grid, element) = (operand.shape(), source.shape(), op.result(0).element());
-    let sizes = Some(op.ints("window_dimensions")).filter(|sizes| !sizes.is_empty()).unwrap_or(vec![1; shape.len()]);
-    let windows = Windows::of(op, shape.len(), ["", ""]);
+    let sizes = op.window_dimensions().unwrap_or(vec![1; shape.len()]);
+    let windows = Windows::of(op, shape.len());
 
     let selected = b.map(&grid, |window| {
         let none = [b.int(word, -1), b.zero(operand.element().signless())];
@@ -91,7 +94,7 @@ pub fn select_and_scatter(cx: &Lowering, op: Op) -> Value {
             let (at, inside) = undilate(b, &windows.position(window, tap), &windows.base_dilations, &shape);
             let consider = || {
                 let candidate = [b.integer(&flatten(tap, &sizes), word), cx.read(operand, &at)];
-                let stays = cx.scalar_block(op.body(0), &[best[1], candidate[1]])[0];
+                let stays = cx.scalar_block(op.select(), &[best[1], candidate[1]])[0];
                 let stays = b.and(b.compare(Predicate::Sge, best[0], b.int(word, 0)), stays);
                 b.select_all(stays, best, &candidate)
             };
@@ -115,7 +118,7 @@ pub fn select_and_scatter(cx: &Lowering, op: Op) -> Value {
             let take = || {
                 let chosen =
                     b.compare(Predicate::Eq, b.read(selected, &window), b.integer(&flatten(&tap, &sizes), word));
-                let sum = cx.scalar_block(op.body(1), &[total[0], promoted(source, &window)])[0];
+                let sum = cx.scalar_block(op.scatter(), &[total[0], promoted(source, &window)])[0];
                 vec![b.select(chosen, sum, total[0])]
             };
             b.if_else(covers, take, || total.to_vec())

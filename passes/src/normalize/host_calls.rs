@@ -7,10 +7,12 @@
 //! | A custom call to `metalx.host.*` | Its target | Its `backend_config` |
 //! | `send`, `recv`, `infeed`, `outfeed` | Its name | Its channel or configuration string, as JSON |
 
+use metalx_dialect::ops::{self, FromAttr, Reading, annotations, check, interpreter, stablehlo};
 use metalx_dialect::{Attr, Op, Pass, Result, Type, types};
 use serde_json::{Map, json};
 
 use super::dsl::{self, Tensor};
+use super::interpreter::ENQUEUE;
 use super::legality::type_problem;
 use super::rewrite::{Expansion, Rule, kind, require, rewrite_by};
 use super::tuples::{check_sizes, pack, tensor_types, unpack};
@@ -18,66 +20,74 @@ use super::tuples::{check_sizes, pack, tensor_types, unpack};
 pub const PASS: Pass =
     Pass { name: "metalx-form-host-calls", summary: "Turn checks, callbacks and transfers into host calls", run };
 
-const TRANSFERS: [&str; 4] = ["stablehlo.send", "stablehlo.recv", "stablehlo.infeed", "stablehlo.outfeed"];
-
-const RECORDS: [&str; 3] = ["interpreter.probe", "interpreter.print", super::interpreter::ENQUEUE];
+/// How the targets of custom calls start: those that check a value, and those that the application answers.
+const CHECK_PREFIX: &str = "check.";
+const CALLBACK_PREFIX: &str = "metalx.host.";
 
 fn run(module: Op) -> Result {
     check_sizes(module)?;
     rewrite_by(module, rule)
 }
 
-fn rule(op: Op) -> Option<Rule> {
-    Some(match kind(op) {
-        kind if kind.starts_with("check.") => check,
-        kind if kind.starts_with("metalx.host.") => callback,
-        kind if RECORDS.contains(&kind) => record,
-        _ if TRANSFERS.contains(&op.name()) => transfer,
+pub fn rule(op: Op) -> Option<Rule> {
+    Some(match &*kind(op) {
+        stablehlo::Send::NAME | stablehlo::Recv::NAME | stablehlo::Infeed::NAME | stablehlo::Outfeed::NAME => transfer,
+        interpreter::Probe::NAME | interpreter::Print::NAME | ENQUEUE => record,
+        kind if kind.starts_with(CHECK_PREFIX) => check,
+        kind if kind.starts_with(CALLBACK_PREFIX) => callback,
         _ => return None,
     })
 }
 
 fn check(op: Op, operands: &[Tensor]) -> Expansion {
-    let mut operands = operands.to_vec();
-    if let Some(value) = op.attr("value").filter(|_| kind(op).ends_with("_const")) {
-        operands.push(dsl::constant(value));
-    }
-    let mut config = probe_id(op);
+    let (target, expected) = match check::AnyOp::cast(op) {
+        Some(check::AnyOp::ExpectEqConst(op)) => (check::ExpectEq::NAME.into(), Some(op.value())),
+        Some(check::AnyOp::ExpectAlmostEqConst(op)) => (check::ExpectAlmostEq::NAME.into(), Some(op.value())),
+        _ => (kind(op), None),
+    };
+    let operands: Vec<Tensor> = operands.iter().copied().chain(expected.map(dsl::constant)).collect();
+    let mut config = probe_id(op)?;
     require(operands.len() + config.len() == 2, "must have an actual and an expected value")?;
-    let nested = ["backend_config", "mhlo.backend_config"].into_iter().filter_map(|name| op.attr(name));
-    for (name, value) in nested.chain([op.attrs()]).flat_map(Attr::entries) {
-        let number = value.as_float().map(|real| json!(real)).or(value.as_int().map(|integer| json!(integer)));
-        if let Some(number) = number.filter(|_| !matches!(name, "api_version" | "has_side_effect")) {
-            config.insert(name.to_owned(), number);
-        }
+
+    // The host gets every number among the settings. What a custom call declares itself is no setting.
+    let call = stablehlo::CustomCall::cast(op);
+    let nested = [call.and_then(|call| call.backend_config()), annotations::BACKEND_CONFIG.read(op)?];
+    if let Some(call) = call {
+        call.remove_api_version();
+        call.remove_has_side_effect();
     }
-    host_call(kind(op).trim_end_matches("_const"), &json!(config).to_string(), &operands, &op.result_types())
+    for (name, value) in nested.into_iter().flatten().chain([op.attrs()]).flat_map(Attr::entries) {
+        let number = value.as_float().map(|real| json!(real)).or(value.as_int().map(|integer| json!(integer)));
+        config.extend(number.map(|number| (name.to_string(), number)));
+    }
+    host_call(&target, &json!(config).to_string(), &operands, &op.result_types())
 }
 
-fn probe_id(op: Op) -> Map<String, serde_json::Value> {
-    op.attr("probe_id").map(|id| ("probe_id".to_owned(), json!(id.as_str()))).into_iter().collect()
+fn probe_id(op: Op) -> Reading<Map<String, serde_json::Value>> {
+    let key = annotations::PROBE_ID;
+    Ok(key.read(op)?.map(|id| (key.name().to_owned(), json!(id))).into_iter().collect())
 }
 
 /// Shows the operands to the host. A probe's result is its operand.
 fn record(op: Op, operands: &[Tensor]) -> Expansion {
-    host_call(kind(op), &json!(probe_id(op)).to_string(), operands, &[])?;
-    Ok(operands.iter().copied().take(op.results().len()).collect())
+    host_call(&kind(op), &json!(probe_id(op)?).to_string(), operands, &[])?;
+    Ok(operands.iter().copied().take(op.result_count()).collect())
 }
 
 fn callback(op: Op, operands: &[Tensor]) -> Expansion {
-    let config = op.attr("backend_config").map_or(Some(""), Attr::as_str);
-    host_call(kind(op), config.ok_or("must have a UTF-8 string as its backend_config")?, operands, &op.result_types())
+    let config = stablehlo::CustomCall::cast(op).and_then(|call| call.backend_config()).map(String::from_attr);
+    let config = config.transpose().map_err(|_| "must have a UTF-8 string as its backend_config")?;
+    host_call(&kind(op), &config.unwrap_or_default(), operands, &op.result_types())
 }
 
 fn transfer(op: Op, operands: &[Tensor]) -> Expansion {
-    let config = match op.attr("channel_handle") {
-        Some(channel) => {
-            require(op.flag("is_host_transfer"), "is a transfer between devices, and metalx runs on one device")?;
-            json!({ "channel": channel.field("handle").first().unwrap_or(&0) })
-        }
-        None => {
-            json!({ "config": op.string(if op.is("stablehlo.infeed") { "infeed_config" } else { "outfeed_config" }) })
-        }
+    let config = if let Some(message) = stablehlo::Message::cast(op) {
+        let is_to_host = message.is_host_transfer() == Some(true);
+        require(is_to_host, "is a transfer between devices, and metalx runs on one device")?;
+        json!({ "channel": message.channel_handle().handle })
+    } else {
+        let of_infeed = stablehlo::Infeed::cast(op).and_then(|op| op.infeed_config());
+        json!({ "config": of_infeed.or_else(|| stablehlo::Outfeed::cast(op)?.outfeed_config()).unwrap_or_default() })
     };
     host_call(op.name(), &config.to_string(), operands, &op.result_types())
 }
@@ -86,17 +96,11 @@ fn transfer(op: Op, operands: &[Tensor]) -> Expansion {
 fn host_call(target: &str, config: &str, operands: &[Tensor], given: &[Type]) -> Expansion {
     let b = dsl::builder();
     let (inputs, results) = (unpack(&b, &dsl::values(operands)), tensor_types(given));
-    if let Some(problem) = types(&inputs).iter().chain(&results).find_map(|&ty| type_problem(ty)) {
+    // Later passes may yet give the operands their sizes and plain types. Nothing can do that for a result.
+    if let Some(problem) = results.iter().find_map(|&ty| type_problem(ty)) {
         return Err(problem);
     }
-    let call = b
-        .op("metalx.host_call")
-        .attr("target", Attr::string(target))
-        .attr("config", Attr::string(config))
-        .attr("signature", Attr::of_type(Type::function(&types(&inputs), &results)))
-        .attr("operandSegmentSizes", Attr::sizes(&[inputs.len(), 0]))
-        .operands(&inputs)
-        .results(&results)
-        .build();
+    let signature = Type::function(&types(&inputs), &results);
+    let call = ops::HostCall::build(&b, target, config, signature, &inputs, &[]).results(&results);
     Ok(dsl::tensors(&pack(&b, given, &mut call.results().into_iter())))
 }

@@ -2,11 +2,12 @@
 //!
 //! A `composite` is a call of its decomposition, unless it names an op for which this stage has something better.
 
-use metalx_dialect::{Attr, Error, Op, Pass, Result, types};
-use rustc_hash::FxHashMap;
+use metalx_dialect::ops::{annotations, chlo, func, stablehlo};
+use metalx_dialect::{Builder, Error, Op, Pass, Result, types};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dsl::{self, Tensor};
-use super::rewrite::{functions, splice};
+use super::rewrite::{Functions, called_computation, functions, splice};
 
 pub const PASS: Pass = Pass { name: "metalx-inline", summary: "Inline calls and composites into main", run };
 
@@ -17,31 +18,43 @@ const DEEPEST_CALLS: usize = 500;
 /// The deepest nesting of regions once calls are inlined.
 const DEEPEST_REGIONS: usize = 100;
 
-type Functions = FxHashMap<&'static str, Op>;
-
 fn run(module: Op) -> Result {
-    let all: Vec<Op> = module.body(0).ops().into_iter().filter(|op| op.is("func.func")).collect();
     let functions = functions(module);
-    let main = entry_point(module, &all)?;
-    module.find(|op| op.is("stablehlo.composite")).into_iter().for_each(recognise);
-    Measure { functions: &functions, extents: Default::default() }.function(main, main, 0)?;
+    let main = entry_point(module, &functions)?;
+    module.find(stablehlo::Composite::is).into_iter().filter_map(stablehlo::Composite::cast).for_each(recognise);
 
-    let mut pending: Vec<Op> = main.find(|op| callee(op).is_some()).into_iter().rev().collect();
-    while let Some(op) = pending.pop() {
-        if let Some(name) = callee(op) {
-            pending.extend(inline(op, functions[name]).into_iter().rev());
+    // A custom call's comparator or combiner stays a function, until the pass that expands the call has used it.
+    let mut measure = Measure { functions: &functions, extents: Default::default() };
+    let (mut kept, mut unvisited) = (FxHashSet::from_iter([*main]), vec![main]);
+    while let Some(function) = unvisited.pop() {
+        measure.function(function, *function, 0)?;
+        let mut pending: Vec<Op> = function.find(|op| callee(op).is_some()).into_iter().rev().collect();
+        while let Some(op) = pending.pop() {
+            if let Some(name) = callee(op) {
+                pending.extend(inline(op, *functions[&name]).into_iter().rev());
+            }
         }
+        let named =
+            function.find(stablehlo::CustomCall::is).into_iter().filter_map(|op| called_computation(op, &functions));
+        unvisited.extend(named.filter(|&function| kept.insert(*function)));
     }
-    all.into_iter().filter(|&op| op != main).for_each(Op::erase);
-    main.set_attr("sym_name", Attr::string("main"));
+    module.body(0).ops().into_iter().filter(|op| func::Func::is(*op) && !kept.contains(op)).for_each(Op::erase);
+    main.set_sym_name("main");
+    // Upstream's symbol-dce would remove a private one.
+    if !is_public(main) {
+        main.remove_sym_visibility();
+    }
     Ok(())
 }
 
+fn is_public(function: func::Func) -> bool {
+    function.sym_visibility().is_none_or(|visibility| visibility == "public")
+}
+
 /// The function named `main`, or else the only public one.
-fn entry_point(module: Op, functions: &[Op]) -> Result<Op> {
-    let named = functions.iter().find(|op| op.string("sym_name") == "main");
-    let public: Vec<&Op> = functions.iter().filter(|op| matches!(op.string("sym_visibility"), "" | "public")).collect();
-    match (named, &public[..]) {
+fn entry_point(module: Op, functions: &Functions) -> Result<func::Func> {
+    let public: Vec<&func::Func> = functions.values().filter(|function| is_public(**function)).collect();
+    match (functions.get("main"), &public[..]) {
         (Some(&function), _) | (None, &[&function]) => Ok(function),
         _ => Err(Error::at(
             module,
@@ -50,35 +63,28 @@ fn entry_point(module: Op, functions: &[Op]) -> Result<Op> {
     }
 }
 
-fn callee(op: Op) -> Option<&'static str> {
-    match op.name() {
-        "func.call" => Some(op.string("callee")),
-        "stablehlo.composite" => Some(op.string("decomposition")),
-        _ => None,
-    }
+/// The name of the function that `op` calls.
+pub fn callee(op: Op) -> Option<String> {
+    func::Call::cast(op).map(|call| call.callee()).or_else(|| Some(stablehlo::Composite::cast(op)?.decomposition()))
 }
 
 /// Turns a composite back into the CHLO op that it stands for, where that is faster than its decomposition.
-fn recognise(op: Op) {
-    let (operands, results) = (op.operands(), op.result_types());
-    let [operand] = operands[..] else { return };
-    let attribute = |name| op.attr("composite_attributes")?.get(name)?.as_int();
-    let native = dsl::before(op, || {
-        let b = dsl::builder();
-        let native = b.op(op.string("name")).operands(&operands).results(&results);
-        match (op.string("name"), attribute("k")) {
-            ("chlo.erf" | "chlo.erfc", _) if operand.element().is_float() && results == [operand.ty()] => {
-                Some(native.build())
-            }
-            ("chlo.top_k", Some(k)) if super::top_k::result_types(Tensor(operand), k).as_ref() == Some(&results) => {
-                Some(native.attr("k", Attr::int(k)).build())
-            }
-            _ => None,
+fn recognise(composite: stablehlo::Composite) {
+    let (b, results) = (Builder::before(*composite), composite.result_types());
+    let [operand] = composite.inputs()[..] else { return };
+    let k = composite.composite_attributes().and_then(|attributes| annotations::K.entry(attributes).ok()?);
+    let native = match (composite.name().as_str(), k) {
+        (name @ (chlo::Erf::NAME | chlo::Erfc::NAME), _)
+            if operand.element().is_float() && results == [operand.ty()] =>
+        {
+            b.op(name).operands(&[operand]).results(&results).build()
         }
-    });
-    if let Some(native) = native {
-        op.replace_with(&native.results());
-    }
+        (chlo::TopK::NAME, Some(k)) if super::top_k::result_types(Tensor(operand), k).as_ref() == Some(&results) => {
+            chlo::TopK::build(&b, operand, k).results(&results).op()
+        }
+        _ => return,
+    };
+    composite.replace_with(&native.results());
 }
 
 /// Replaces a call with a copy of the function's body, and gives the ops of that copy.
@@ -105,13 +111,13 @@ struct Extent {
 struct Measure<'a> {
     functions: &'a Functions,
     /// `None` while a function is being measured.
-    extents: FxHashMap<Op, Option<Extent>>,
+    extents: FxHashMap<func::Func, Option<Extent>>,
 }
 
 impl Measure<'_> {
     /// The extent of a function that `call` reaches through `depth` calls.
-    fn function(&mut self, function: Op, call: Op, depth: usize) -> Result<Extent> {
-        let name = function.string("sym_name");
+    fn function(&mut self, function: func::Func, call: Op, depth: usize) -> Result<Extent> {
+        let name = function.sym_name();
         let too_deep =
             || Error::at(call, format!("is in a chain of more than {DEEPEST_CALLS} calls, which is the limit"));
         match self.extents.get(&function) {
@@ -127,7 +133,7 @@ impl Measure<'_> {
             None => self.extents.insert(function, None),
         };
         let mut extent = Extent::default();
-        let mut pending = vec![(function.body(0), 0)];
+        let mut pending = vec![(function.op().body(0), 0)];
         while let Some((block, regions)) = pending.pop() {
             for op in block.ops() {
                 let inner = self.called_by(op, depth)?;
@@ -146,9 +152,9 @@ impl Measure<'_> {
     fn called_by(&mut self, op: Op, depth: usize) -> Result<Extent> {
         let Some(name) = callee(op) else { return Ok(Extent::default()) };
         let missing = || Error::at(op, format!("calls '{name}', which the module does not define"));
-        let function = *self.functions.get(name).ok_or_else(missing)?;
+        let function = *self.functions.get(&name).ok_or_else(missing)?;
         let extent = self.function(function, op, depth + 1)?;
-        let body = function.body(0);
+        let body = function.op().body(0);
         if types(&body.arguments()) != types(&op.operands()) || types(&body.yielded()) != op.result_types() {
             return Err(Error::at(op, format!("does not have the types of '{name}', which it calls")));
         }

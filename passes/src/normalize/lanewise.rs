@@ -10,7 +10,8 @@
 //! The reduction in such a condition gets the attribute `metalx.lanewise`. Whether the lanes are also independent of
 //! each other, as they must be to run apart, is for the place stage to find.
 
-use metalx_dialect::{Attr, Block, Op, Pass, Result, Value};
+use metalx_dialect::ops::{annotations, stablehlo};
+use metalx_dialect::{Block, Op, Pass, Result, Value};
 use rustc_hash::FxHashMap;
 
 use super::signature::{Signature, has_effect};
@@ -19,35 +20,35 @@ pub const PASS: Pass =
     Pass { name: "metalx-mark-lanewise", summary: "Mark batched loops whose lanes may stop by themselves", run };
 
 fn run(module: Op) -> Result {
-    for op in module.find(|op| op.is("stablehlo.while")) {
-        if let Some(any) = any_lane(op.body(0).yielded()[0])
+    for op in module.find(stablehlo::While::is).into_iter().filter_map(stablehlo::While::cast) {
+        if let Some(any) = any_lane(op.cond().yielded()[0])
             && freezes_lanes(op, any.operand(0))
         {
-            any.set_attr("metalx.lanewise", Attr::unit());
+            annotations::LANEWISE.set(any);
         }
     }
     Ok(())
 }
 
 /// The op that makes `condition`, if that is the `or` of all elements of a tensor.
-fn any_lane(condition: Value) -> Option<Op> {
-    let reduce = condition.defined_by("stablehlo.reduce").filter(|op| op.results().len() == 1)?;
-    let body = reduce.body(0);
-    let or = body.yielded()[0].defined_by("stablehlo.or")?;
+fn any_lane(condition: Value) -> Option<stablehlo::Reduce> {
+    let reduce = stablehlo::Reduce::defining(condition).filter(|op| op.results().len() == 1)?;
+    let body = reduce.body();
+    let or = stablehlo::Or::defining(body.yielded()[0])?;
     let joins_both = body.arguments().iter().all(|argument| or.operands().contains(argument));
     let starts_false = reduce.operand(1).constant()?.as_ints()? == [0];
-    let is_local = reduce.parent()?.is("stablehlo.while") && condition.uses().len() == 1;
+    let is_local = stablehlo::While::is(reduce.parent()?) && condition.uses().len() == 1;
     (joins_both && starts_false && is_local && reduce.operand(0).element().is_bool()).then_some(reduce)
 }
 
 /// Whether the body of a loop changes nothing where `predicate`, a value of its condition, is false.
-fn freezes_lanes(op: Op, predicate: Value) -> bool {
-    let body = op.body(1);
-    let counterparts = counterparts(op.body(0), body);
+fn freezes_lanes(op: stablehlo::While, predicate: Value) -> bool {
+    let body = op.body();
+    let counterparts = counterparts(op.cond(), body);
     let is_predicate = |mask: Value| counterparts.get(&mask) == Some(&predicate);
     let is_frozen = |(new, old): (Value, Value)| {
-        let Some(select) = new.defined_by("stablehlo.select") else { return new == old };
-        let source = |mask: &Value| Some(mask.defined_by("stablehlo.broadcast_in_dim")?.operand(0));
+        let Some(select) = stablehlo::Select::defining(new) else { return new == old };
+        let source = |mask: &Value| Some(stablehlo::BroadcastInDim::defining(*mask)?.operand());
         new == old
             || select.operand(2) == old && std::iter::successors(Some(select.operand(0)), source).any(is_predicate)
     };

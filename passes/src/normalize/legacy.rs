@@ -1,5 +1,6 @@
 //! Expands the ops that are on their way out of StableHLO into the general ones that replace them.
 
+use metalx_dialect::ops::stablehlo::{AnyOp, GatherAxes};
 use metalx_dialect::{Op, Pass, Result};
 
 use super::dsl::{Tensor, dot_general};
@@ -8,30 +9,26 @@ use super::rewrite::{Expansion, expand, require};
 pub const PASS: Pass =
     Pass { name: "metalx-expand-legacy", summary: "Expand dot, broadcast, einsum and torch_index_select", run };
 
-const OPS: [&str; 5] = [
-    "stablehlo.broadcast",
-    "stablehlo.dot",
-    "stablehlo.einsum",
-    "stablehlo.unary_einsum",
-    "stablehlo.torch_index_select",
-];
-
 fn run(module: Op) -> Result {
-    expand(
-        module,
-        |op| OPS.contains(&op.name()),
-        |op, x| {
-            let result = op.result(0).ty();
-            match op.name() {
-                "stablehlo.broadcast" => Ok(vec![x[0].broadcast_to(&result.shape())]),
-                "stablehlo.dot" => {
-                    Ok(vec![dot_general(x[0], x[1], [&[], &[]], [&[x[0].rank() - 1], &[0]], result.element())])
-                }
-                "stablehlo.torch_index_select" => index_select(x[0], x[1], op.int("dim"), op.int("batch_dims")),
-                _ => einsum(op, x),
-            }
-        },
-    )
+    expand(module, is_legacy, expansion)
+}
+
+pub fn is_legacy(op: Op) -> bool {
+    use AnyOp::*;
+    matches!(AnyOp::cast(op), Some(Broadcast(_) | Dot(_) | Einsum(_) | TorchIndexSelect(_) | UnaryEinsum(_)))
+}
+
+fn expansion(op: Op, x: &[Tensor]) -> Expansion {
+    let result = Tensor(op.result(0));
+    match AnyOp::cast(op) {
+        Some(AnyOp::Dot(_)) => {
+            Ok(vec![dot_general(x[0], x[1], [&[], &[]], [&[x[0].rank() - 1], &[0]], result.element())])
+        }
+        Some(AnyOp::TorchIndexSelect(op)) => index_select(x[0], x[1], op.dim(), op.batch_dims()),
+        Some(AnyOp::Einsum(op)) => einsum(&op.einsum_config(), x, result),
+        Some(AnyOp::UnaryEinsum(op)) => einsum(&op.einsum_config(), x, result),
+        _ => Ok(vec![x[0].broadcast_to(&result.shape())]),
+    }
 }
 
 /// `operand[batch..., i..., index[batch..., j...], k...]`, where `index` picks along `axis`.
@@ -47,12 +44,15 @@ fn index_select(operand: Tensor, index: Tensor, axis: i64, batch: i64) -> Expans
     let offsets: Vec<i64> = (batch..axis).chain(axis + picks.len() as i64..shape.len() as i64).collect();
     let slice: Vec<i64> =
         (0..).zip(sizes).map(|(each, size)| if each < batch || each == axis { 1 } else { size }).collect();
-    let batch = Vec::from_iter(0..batch);
-    let numbers = format!(
-        "offset_dims = {offsets:?}, collapsed_slice_dims = [{axis}], operand_batching_dims = {batch:?}, \
-         start_indices_batching_dims = {batch:?}, start_index_map = [{axis}]"
-    );
-    Ok(vec![operand.gather(index, &numbers, &slice, &shape)])
+    let numbers = GatherAxes {
+        offset_dims: offsets.into_iter().map(|axis| axis as usize).collect(),
+        collapsed_slice_dims: vec![axis as usize],
+        operand_batching_dims: (0..batch as usize).collect(),
+        start_indices_batching_dims: (0..batch as usize).collect(),
+        start_index_map: vec![axis as usize],
+        ..GatherAxes::default()
+    };
+    Ok(vec![operand.gather(index, numbers, &slice, &shape)])
 }
 
 /// A tensor with a letter for each axis.
@@ -94,11 +94,10 @@ fn letters(text: &str, rank: i64) -> Option<Vec<char>> {
     is_valid.then(|| head.chars().chain(numbered).chain(tail.chars()).collect())
 }
 
-fn einsum(op: Op, operands: &[Tensor]) -> Expansion {
-    let equation = op.string("einsum_config").replace(' ', "");
+fn einsum(equation: &str, operands: &[Tensor], result: Tensor) -> Expansion {
+    let equation = equation.replace(' ', "");
     let invalid = format!("has the equation '{equation}', which does not fit its types");
     let (inputs, output) = equation.split_once("->").ok_or("needs an equation with '->'")?;
-    let result = Tensor(op.result(0));
     let output = letters(output, result.rank()).ok_or(&invalid)?;
     require(inputs.split(',').count() == operands.len(), &invalid)?;
     let term = |(text, operand): (&str, &Tensor)| {

@@ -1,45 +1,52 @@
 //! Checks that only what later stages know is left, and reports everything else at once.
 
-use metalx_dialect::{Attr, Block, Error, Op, Pass, Result, Type, Value};
+use metalx_dialect::ops::{self, annotations, arith, chlo, func, stablehlo};
+use metalx_dialect::{Block, Error, Op, Pass, Result, Type, Value};
 use metalx_program::Element;
 use rustc_hash::FxHashMap;
 
-use super::rewrite::{REFUSED, kind};
+use super::rewrite::kind;
+use super::{complex, packed_dot, pass_that_removes, tuples};
 
-pub const PASS: Pass =
-    Pass { name: "metalx-check-normalized", summary: "Report every op and type that cannot be compiled", run };
+pub const PASS: Pass = Pass {
+    name: "metalx-check-normalized",
+    summary: "Report every op and type that cannot be compiled",
+    run: check_normalized,
+};
 
 /// The most bytes in one tensor.
 const MOST_BYTES: i64 = 1 << 40;
 /// The most axes of one tensor.
-const MOST_AXES: usize = 128;
+pub const MOST_AXES: usize = 128;
 
-/// Whether `op` is a StableHLO op that computes each element from the same element of its operands.
-pub fn is_elementwise(op: Op) -> bool {
-    #[rustfmt::skip]
-    let elementwise = |name| matches!(name,
-        "abs" | "add" | "and" | "atan2" | "bitcast_convert" | "cbrt" | "ceil" | "clamp" | "compare" | "complex"
-        | "convert" | "cosine" | "count_leading_zeros" | "divide" | "exp2" | "exponential" | "exponential_minus_one"
-        | "floor" | "fma" | "imag" | "is_finite" | "log" | "log2" | "log_plus_one" | "logistic" | "maximum" | "minimum"
-        | "multiply" | "negate" | "not" | "or" | "popcnt" | "power" | "real" | "reduce_precision" | "remainder"
-        | "round_nearest_afz" | "round_nearest_even" | "rsqrt" | "select" | "shift_left" | "shift_right_arithmetic"
-        | "shift_right_logical" | "sign" | "sine" | "sqrt" | "subtract" | "tan" | "tanh" | "xor");
-    op.name().strip_prefix("stablehlo.").is_some_and(elementwise)
+/// Whether the loops stage takes `op`, if it takes its types.
+pub fn is_legal(op: Op) -> bool {
+    use stablehlo::AnyOp::*;
+    match stablehlo::AnyOp::cast(op) {
+        Some(
+            BroadcastInDim(_) | Concatenate(_) | Constant(_) | Iota(_) | Pad(_) | Reshape(_) | Reverse(_) | Slice(_),
+        ) => true,
+        Some(Transpose(_) | DynamicSlice(_) | DynamicUpdateSlice(_) | Gather(_) | Scatter(_) | Sort(_) | Map(_)) => {
+            true
+        }
+        Some(Convolution(_) | Reduce(_) | ReduceWindow(_) | SelectAndScatter(_)) => true,
+        Some(Case(_) | If(_) | While(_) | Return(_) | OptimizationBarrier(_)) => true,
+        Some(DotGeneral(_)) => !packed_dot::is_packed(op),
+        Some(_) => stablehlo::ElementwiseOp::is(op) && !complex::needs_expansion(op),
+        None if chlo::Erf::is(op) || chlo::Erfc::is(op) => op.operand(0).element().is_float(),
+        None if arith::Constant::is(op) => op.result(0).ty().is_tensor(),
+        None => matches!(op.name(), func::Func::NAME | func::Return::NAME | ops::HostCall::NAME | ops::Seed::NAME),
+    }
 }
 
-fn is_legal(op: Op) -> bool {
-    #[rustfmt::skip]
-    let structural = |name| matches!(name,
-        "broadcast_in_dim" | "case" | "concatenate" | "constant" | "convolution" | "dot_general" | "dynamic_slice"
-        | "dynamic_update_slice" | "gather" | "if" | "iota" | "map" | "optimization_barrier" | "pad" | "reduce"
-        | "reduce_window" | "reshape" | "return" | "reverse" | "scatter" | "select_and_scatter" | "slice" | "sort"
-        | "transpose" | "while");
-    is_elementwise(op)
-        || op.name().strip_prefix("stablehlo.").is_some_and(structural)
-        || matches!(
-            op.name(),
-            "chlo.erf" | "chlo.erfc" | "func.func" | "func.return" | "metalx.host_call" | "metalx.seed"
-        )
+/// Whether `found` is `stated`, but for the sizes or the rank that `stated` leaves open.
+pub fn refines(found: Type, stated: Type) -> bool {
+    if stated.is_static() {
+        return found == stated;
+    }
+    let (sizes, open) = (found.shape(), stated.shape());
+    let agree = sizes.len() == open.len() && sizes.iter().zip(&open).all(|(&size, &open)| open < 0 || open == size);
+    found.is_tensor() && found.element() == stated.element() && (open.is_empty() || agree)
 }
 
 /// Why a value of this type cannot be compiled, as the rest of a sentence about its op.
@@ -47,14 +54,16 @@ pub fn type_problem(ty: Type) -> Option<String> {
     let element = ty.element();
     let is_common =
         element.part().is_f32() || element.is_integer() && matches!(element.bits(), 1 | 32) && ty.signless() == ty;
-    let why = if !ty.is_tensor() {
+    let why = if tuples::is_compound(ty) {
+        "which is not a tensor; run --metalx-flatten-tuples first"
+    } else if !ty.is_tensor() {
         "which is not a tensor"
     } else if !is_common && element.to_string().starts_with("!quant.") {
         "which is quantized: use integer tensors with explicit scales"
     } else if !is_common && Element::from_name(&element.to_string()).is_none() {
         "whose element type is not one of StableHLO's"
     } else if !ty.is_static() {
-        "which has a dynamic shape: compile for fixed shapes"
+        "which has a dynamic shape; --metalx-static-shapes finds the sizes that follow from those of the arguments"
     } else if ty.bytes() > MOST_BYTES || ty.shape().iter().any(|&size| size > MOST_BYTES) {
         "which is too large: the limit is 2^40 bytes"
     } else if ty.shape().len() > MOST_AXES {
@@ -67,14 +76,14 @@ pub fn type_problem(ty: Type) -> Option<String> {
     Some(format!("uses the type {ty}, {why}"))
 }
 
-fn run(module: Op) -> Result {
+pub fn check_normalized(module: Op) -> Result {
     let mut check = Check::default();
     let ops = std::iter::once(module).chain(module.walk());
     Error::all(ops.flat_map(|op| check.problems(op).into_iter().map(move |problem| report(op, &problem))))
 }
 
 fn report(op: Op, problem: &str) -> Error {
-    if op.is("stablehlo.custom_call") {
+    if stablehlo::CustomCall::is(op) {
         Error::at(op, format!("to '{}' {problem}", kind(op)))
     } else {
         Error::at(op, problem)
@@ -94,33 +103,34 @@ impl Check {
 
     /// The problems that start at `op`. A type is reported where it first appears, not at each op that it passes.
     fn problems(&mut self, op: Op) -> Vec<String> {
-        if op.attr(REFUSED).is_some() {
-            return vec![op.string(REFUSED).to_owned()];
+        if let Some(reason) = annotations::REFUSED.get(op) {
+            return vec![reason];
         }
         let inherits = !self.type_problems(op.operands()).is_empty();
         let arguments = op.blocks().into_iter().flat_map(Block::arguments);
         let mut problems = if inherits { vec![] } else { self.type_problems(arguments.chain(op.results())) };
         problems.dedup();
-        if op.is("stablehlo.custom_call") && !super::expands(kind(op)) {
+        if stablehlo::CustomCall::is(op) && pass_that_removes(op).is_none() {
             return vec!["has an unknown target: express it in StableHLO, or as a call to 'metalx.host.*'".to_owned()];
         }
+        if !problems.is_empty() || op.parent().is_none() {
+            return problems;
+        }
         let is_inside_refused =
-            || op.ancestors().any(|outer| outer.parent().is_some() && outer.attr(REFUSED).is_some());
-        if !is_legal(op) && op.parent().is_some() && !inherits && problems.is_empty() && !is_inside_refused() {
-            problems.push("is not an op that metalx can compile".to_owned());
+            || op.ancestors().any(|outer| outer.parent().is_some() && annotations::REFUSED.is_on(outer));
+        if !inherits && !is_legal(op) && !is_inside_refused() {
+            return vec![match pass_that_removes(op) {
+                Some(pass) => format!("is not an op that later stages know; run --{} first", pass.name),
+                None => "is not an op that metalx can compile".to_owned(),
+            }];
         }
-        if op.is("stablehlo.constant") && problems.is_empty() && !has_data(op) {
-            let is_sparse = op.attr("value").is_some_and(Attr::is_sparse);
-            let why = match is_sparse {
-                true => "is sparse, which StableHLO's constants are not: write it as dense",
-                false => "has no data: print the module without eliding large constants",
-            };
-            problems.push(why.to_owned());
+        let constant = (op.result_count() == 1).then(|| op.result(0).constant()).flatten();
+        match constant.filter(|value| value.ty().count() > 0 && value.element_bytes(0).is_none()) {
+            Some(value) if value.is_sparse() => {
+                vec!["is sparse, which StableHLO's constants are not: write it as dense".into()]
+            }
+            Some(_) => vec!["has no data: print the module without eliding large constants".into()],
+            None => Vec::new(),
         }
-        problems
     }
-}
-
-fn has_data(constant: Op) -> bool {
-    constant.attr("value").is_some_and(|value| value.ty().count() == 0 || value.element_bytes(0).is_some())
 }

@@ -23,17 +23,23 @@ mod packing;
 mod random;
 mod rewrite;
 mod scalar_function;
-mod shape_arithmetic;
+mod shapes;
 mod signature;
 mod simplify;
-mod static_shapes;
 mod top_k;
 mod tuples;
 mod verify;
 
-pub use legality::{is_elementwise, type_problem};
+pub use legality::{check_normalized, refines, type_problem};
 pub use scalar_function::scalar_function;
+pub use shapes::arguments;
 
+use metalx_dialect::ops::chlo::TopK;
+use metalx_dialect::ops::interpreter::RunParallel;
+use metalx_dialect::ops::stablehlo;
+use metalx_dialect::{Op, Pass};
+
+use self::rewrite::calls;
 use crate::{Level, Stage};
 
 pub const STAGE: Stage = Stage {
@@ -43,14 +49,14 @@ pub const STAGE: Stage = Stage {
     // An expansion may use the ops that a later one expands.
     passes: &[
         verify::PASS,
-        approx_top_k::PASS,
         interpreter::PASS,
         inline::PASS,
         one_device::PASS,
         host_calls::PASS,
         tuples::PASS,
-        static_shapes::PASS,
+        shapes::PASS,
         verify::PASS,
+        approx_top_k::PASS,
         legacy::PASS,
         packed_dot::PASS,
         batch_norm::PASS,
@@ -69,9 +75,27 @@ pub const STAGE: Stage = Stage {
     ],
 };
 
-/// Whether a pass of this stage expands custom calls to `target`.
-fn expands(target: &str) -> bool {
-    [approx_top_k::TARGET, linalg::eigh::TARGET, top_k::TARGET].contains(&target)
-        || chlo::TARGETS.contains(&target)
-        || linalg::qr::TARGETS.contains(&target)
+/// The pass of this stage that removes `op`, so that a module which has missed it can be told so.
+fn pass_that_removes(op: Op) -> Option<Pass> {
+    Some(match op.name() {
+        RunParallel::NAME => interpreter::PASS,
+        stablehlo::Rng::NAME | stablehlo::RngBitGenerator::NAME => random::PASS,
+        stablehlo::Fft::NAME => fft::PASS,
+        stablehlo::Cholesky::NAME => linalg::cholesky::PASS,
+        stablehlo::TriangularSolve::NAME => linalg::triangular_solve::PASS,
+        _ if inline::callee(op).is_some() => inline::PASS,
+        _ if one_device::removes(op) => one_device::PASS,
+        _ if host_calls::rule(op).is_some() => host_calls::PASS,
+        _ if shapes::removes(op) => shapes::PASS,
+        _ if calls(op, &[approx_top_k::TARGET]) => approx_top_k::PASS,
+        _ if legacy::is_legacy(op) => legacy::PASS,
+        _ if packed_dot::is_packed(op) => packed_dot::PASS,
+        _ if stablehlo::BatchNorm::is(op) => batch_norm::PASS,
+        _ if chlo::needs_expansion(op) => chlo::PASS,
+        _ if TopK::is(op) || calls(op, &[top_k::TARGET]) => top_k::PASS,
+        _ if calls(op, &linalg::qr::TARGETS) => linalg::qr::PASS,
+        _ if calls(op, &[linalg::eigh::TARGET]) => linalg::eigh::PASS,
+        _ if complex::needs_expansion(op) => complex::PASS,
+        _ => return None,
+    })
 }

@@ -1,14 +1,16 @@
 //! Removes what only matters with several devices or memories: shardings, placements and collectives.
 
+use metalx_dialect::ops::{annotations, builtin, func, sdy, stablehlo};
 use metalx_dialect::{Attr, Op, Pass, Result, types};
 
 use super::dsl::{self, Tensor};
-use super::rewrite::{Expansion, Rule, expand, kind, refuse, require, rewrite_by, splice};
+use super::rewrite::{Expansion, Rule, calls, expand, refuse, require, rewrite_by, splice};
+use crate::rewrite::edit_entries;
 
 pub const PASS: Pass =
     Pass { name: "metalx-one-device", summary: "Remove shardings, and collectives over one device", run };
 
-/// Ops and custom calls whose results are their operands.
+/// Custom calls whose results are their operands.
 const ANNOTATIONS: &[&str] = &[
     "Sharding",
     "SPMDFullToShardShape",
@@ -23,63 +25,73 @@ const ANNOTATIONS: &[&str] = &[
     "xla.sdy.LocalToGlobalShape",
     "xla.sdy.PropagationBarrier",
     "xla.sdy.ShardingGroup",
-    "sdy.all_gather",
-    "sdy.all_reduce",
-    "sdy.all_slice",
-    "sdy.all_to_all",
-    "sdy.collective_permute",
-    "sdy.data_flow_edge",
-    "sdy.propagation_barrier",
-    "sdy.reduce_scatter",
-    "sdy.replicated_to_unreduced",
-    "sdy.reshard",
-    "sdy.sharded_to_unreduced",
-    "sdy.sharding_constraint",
-    "sdy.sharding_group",
-    "builtin.unrealized_conversion_cast",
 ];
 
-const COLLECTIVES: &[&str] = &[
-    "stablehlo.all_gather",
-    "stablehlo.all_reduce",
-    "stablehlo.all_to_all",
-    "stablehlo.collective_broadcast",
-    "stablehlo.collective_permute",
-    "stablehlo.collective_reduce",
-    "stablehlo.cross-replica-sum",
-    "stablehlo.reduce_scatter",
-];
+/// The custom call whose results have unspecified contents.
+const ALLOCATION: &str = "AllocateBuffer";
 
 const ONLY_ONE: &str = "and metalx runs on one device";
 
 fn run(module: Op) -> Result {
-    for name in ["mhlo.num_replicas", "mhlo.num_partitions"] {
-        if let Some(count) = module.attr(name).and_then(Attr::as_int).filter(|&count| count > 1) {
-            refuse(module, &format!("has {name} = {count}, {ONLY_ONE}"));
+    for key in [annotations::NUM_REPLICAS, annotations::NUM_PARTITIONS] {
+        match key.read(module) {
+            Ok(Some(count @ 2..)) => refuse(module, &format!("has {} = {count}, {ONLY_ONE}", key.name())),
+            Ok(_) => {}
+            Err(problem) => refuse(module, &problem),
         }
     }
     for op in module.walk() {
-        match op.name() {
-            "sdy.mesh" => remove_mesh(op),
-            "stablehlo.async_start" => run_at_once(op),
-            _ => remove_shardings(op),
+        if let Some(mesh) = sdy::Mesh::cast(op) {
+            remove_mesh(mesh);
+        } else if let Some(start) = stablehlo::AsyncStart::cast(op) {
+            run_at_once(start);
+        } else {
+            remove_shardings(op);
         }
     }
-    rewrite_by(module, |op| match kind(op) {
-        "sdy.manual_computation" | "sdy.named_computation" => Some(unwrap_computation as Rule),
-        kind if ANNOTATIONS.contains(&kind) => {
-            Some(|op, operands| Ok(operands.iter().copied().take(op.results().len()).collect()))
-        }
-        _ => None,
-    })?;
-    // `AllocateBuffer` leaves its contents unspecified.
-    let is_zero = |op| matches!(kind(op), "stablehlo.partition_id" | "stablehlo.replica_id" | "AllocateBuffer");
-    let applies = |op: Op| COLLECTIVES.contains(&op.name()) || op.is("sdy.constant") || is_zero(op);
-    expand(module, applies, |op, operands| match op.name() {
-        "sdy.constant" => Ok(vec![dsl::constant(op.attr("value").ok_or("has no value")?)]),
-        _ if is_zero(op) => Ok(op.result_types().into_iter().map(|ty| dsl::fill(ty, 0)).collect()),
-        _ => collective(op, operands),
-    })
+    rewrite_by(module, structural_rule)?;
+    expand(module, is_computed, computed)
+}
+
+/// Whether this pass removes `op`.
+pub fn removes(op: Op) -> bool {
+    let is_asynchronous = stablehlo::AsyncStart::is(op) || stablehlo::AsyncDone::is(op);
+    is_asynchronous || sdy::Mesh::is(op) || sdy::Return::is(op) || structural_rule(op).is_some() || is_computed(op)
+}
+
+/// The rule for an op that only wraps other ops or passes its operands on, whatever their types.
+fn structural_rule(op: Op) -> Option<Rule> {
+    if sdy::ManualComputation::is(op) || sdy::NamedComputation::is(op) {
+        Some(unwrap_computation)
+    } else if sdy::Placement::is(op) || builtin::UnrealizedConversionCast::is(op) || calls(op, ANNOTATIONS) {
+        Some(|op, operands| Ok(operands.iter().copied().take(op.result_count()).collect()))
+    } else {
+        None
+    }
+}
+
+fn is_zero(op: Op) -> bool {
+    stablehlo::PartitionId::is(op) || stablehlo::ReplicaId::is(op) || calls(op, &[ALLOCATION])
+}
+
+fn is_computed(op: Op) -> bool {
+    stablehlo::Collective::is(op) || stablehlo::CollectivePermute::is(op) || sdy::Constant::is(op) || is_zero(op)
+}
+
+fn computed(op: Op, operands: &[Tensor]) -> Expansion {
+    let zeros = || op.result_types().into_iter().map(|ty| dsl::fill(ty, 0)).collect();
+    let pairs = stablehlo::CollectivePermute::cast(op).and_then(|op| op.source_target_pairs().as_ints());
+    let groups = stablehlo::Collective::cast(op).and_then(|op| op.replica_groups().as_ints());
+    if let Some(constant) = sdy::Constant::cast(op) {
+        Ok(vec![dsl::constant(constant.value())])
+    } else if let Some(device) = pairs.iter().chain(&groups).flatten().find(|&&device| device > 0) {
+        Err(format!("involves device {device}, {ONLY_ONE}"))
+    } else if is_zero(op) || pairs.is_some_and(|pairs| pairs.is_empty()) {
+        // A device that no pair names receives zeros.
+        Ok(zeros())
+    } else {
+        Ok(op.result_types().into_iter().zip(operands).map(|(ty, operand)| operand.convert(ty.element())).collect())
+    }
 }
 
 fn unwrap_computation(op: Op, operands: &[Tensor]) -> Expansion {
@@ -89,55 +101,38 @@ fn unwrap_computation(op: Op, operands: &[Tensor]) -> Expansion {
     Ok(splice(body, operands))
 }
 
-fn remove_mesh(op: Op) {
+fn remove_mesh(op: sdy::Mesh) {
     // A mesh prints as `<["x"=2, "y"=1], device_ids=[...]>`; between the quoted names lie the sizes.
-    let text = op.attr("mesh").map(|mesh| mesh.to_string()).unwrap_or_default();
+    let text = op.mesh().to_string();
     let size = |after_name: &str| {
         let digits = after_name.trim_start().strip_prefix('=')?.trim_start();
         digits.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     };
     match text.split('"').step_by(2).filter_map(size).fold(1, u64::saturating_mul) {
         ..=1 => op.erase(),
-        devices => refuse(op, &format!("has {devices} devices, {ONLY_ONE}")),
+        devices => refuse(*op, &format!("has {devices} devices, {ONLY_ONE}")),
     }
 }
 
 fn remove_shardings(op: Op) {
-    const NAMES: [&str; 2] = ["sdy.sharding", "mhlo.sharding"];
-    NAMES.iter().for_each(|name| op.remove_attr(name));
-    if !op.is("func.func") {
-        return;
-    }
-    for list in ["arg_attrs", "res_attrs"] {
-        let Some(dictionaries) = op.attr(list).and_then(Attr::as_array) else { continue };
-        let clean = |dictionary: Attr| {
-            let kept = dictionary.entries().into_iter().filter(|entry| !NAMES.contains(&entry.0));
-            Attr::dictionary(&kept.collect::<Vec<_>>())
-        };
-        op.set_attr(list, Attr::array(dictionaries.into_iter().map(clean)));
-    }
+    let keys = [annotations::SDY_SHARDING, annotations::MHLO_SHARDING];
+    keys.iter().for_each(|key| key.remove(op));
+    let Some(function) = func::Func::cast(op) else { return };
+    let clean = |dictionaries: Vec<Attr>| -> Vec<Attr> {
+        let is_kept = |name: &str| keys.iter().all(|key| key.name() != name);
+        dictionaries.into_iter().map(|all| edit_entries(all, |name, value| is_kept(name).then_some(value))).collect()
+    };
+    function.arg_attrs().into_iter().for_each(|list| function.set_arg_attrs(&clean(list)));
+    function.res_attrs().into_iter().for_each(|list| function.set_res_attrs(&clean(list)));
 }
 
 /// Runs an asynchronous op where it starts.
-fn run_at_once(start: Op) {
+fn run_at_once(start: stablehlo::AsyncStart) {
     let waits: Vec<Op> = start.result(0).users().collect();
-    if !waits.iter().all(|op| op.is("stablehlo.async_done")) {
-        return refuse(start, "has a future that goes elsewhere than to an async_done");
+    if !waits.iter().copied().all(stablehlo::AsyncDone::is) {
+        return refuse(*start, "has a future that goes elsewhere than to an async_done");
     }
-    let results = dsl::before(start, || splice(start.body(0), &dsl::tensors(&start.operands())));
+    let results = dsl::before(*start, || splice(start.computation(), &dsl::tensors(&start.operands())));
     waits.into_iter().for_each(|wait| wait.replace_with(&dsl::values(&results)));
     start.erase();
-}
-
-fn collective(op: Op, operands: &[Tensor]) -> Expansion {
-    let listed = op.attr("replica_groups").or(op.attr("source_target_pairs")).and_then(Attr::as_ints);
-    if let Some(device) = listed.iter().flatten().find(|&&device| device > 0) {
-        return Err(format!("involves device {device}, {ONLY_ONE}"));
-    }
-    let receives_nothing = op.is("stablehlo.collective_permute") && listed.is_some_and(|pairs| pairs.is_empty());
-    let result = |(ty, operand): (_, &Tensor)| match receives_nothing {
-        true => dsl::fill(ty, 0),
-        false => operand.convert(ty.element()),
-    };
-    Ok(op.result_types().into_iter().zip(operands).map(result).collect())
 }

@@ -3,33 +3,37 @@
 //! An operand is first dequantized, then spread out with zeros. Both steps are broadcasts and elementwise ops, which
 //! fuse into the product's loads.
 
+use metalx_dialect::ops::stablehlo::DotGeneral;
 use metalx_dialect::{Op, Pass, Result, Type, types};
 
-use super::dsl::{Tensor, iota, make};
-use super::packing::{Blocks, Packing, SCALING, Scaling, Sparsity};
-use super::rewrite::expand;
+use super::dsl::{Tensor, builder, iota};
+use super::packing::{Blocks, Packing, Scaling, Sparsity};
+use super::rewrite::{Expansion, expand};
 use crate::util::ceil_div;
 
 pub const PASS: Pass =
     Pass { name: "metalx-expand-packed-dot", summary: "Expand the block scaling and sparsity of dot_general", run };
 
 fn run(module: Op) -> Result {
-    expand(
-        module,
-        |op| op.is("stablehlo.dot_general") && op.operands().len() > 2,
-        |op, x| {
-            let packings = Packing::of(op)?;
-            let element = op.attr(SCALING).map(|_| working_type(op));
-            let factors = [0, 1].map(|side| {
-                let Packing { scaling, sparsity } = &packings[side];
-                let stored = element.map_or(x[side], |element| x[side].convert(element));
-                let scaled = scaling.as_ref().map_or(stored, |scaling| dequantize(stored, scaling, x));
-                sparsity.as_ref().map_or(scaled, |sparsity| densify(scaled, sparsity, x[sparsity.indices]))
-            });
-            let numbers = op.attr("dot_dimension_numbers").expect("a dot has dimension numbers");
-            Ok(vec![make("stablehlo.dot_general", &factors, &[("dot_dimension_numbers", numbers)], op.result(0).ty())])
-        },
-    )
+    expand(module, is_packed, |op, x| unpack(DotGeneral::cast(op).expect("it is packed"), x))
+}
+
+pub fn is_packed(op: Op) -> bool {
+    DotGeneral::is(op) && op.operand_count() > 2
+}
+
+fn unpack(dot: DotGeneral, x: &[Tensor]) -> Expansion {
+    let packings = Packing::of(dot)?;
+    let element = dot.block_scaling_config().map(|_| working_type(*dot));
+    let [lhs, rhs] = [0, 1].map(|side| {
+        let Packing { scaling, sparsity } = &packings[side];
+        let stored = element.map_or(x[side], |element| x[side].convert(element));
+        let scaled = scaling.as_ref().map_or(stored, |scaling| dequantize(stored, scaling, x));
+        sparsity.as_ref().map_or(scaled, |sparsity| densify(scaled, sparsity, x[sparsity.indices]))
+    });
+    Ok(vec![Tensor(
+        DotGeneral::build(&builder(), lhs.0, rhs.0, &[], dot.dot_dimension_numbers()).value(dot.result().ty()),
+    )])
 }
 
 /// The type in which operands are dequantized: at least `f32`, unless the op has only integers.
@@ -78,5 +82,5 @@ fn densify(stored: Tensor, sparsity: &Sparsity, indices: Tensor) -> Tensor {
     let indices = if indices.element().bits() < 32 { indices.convert(Type::int(32)) } else { indices };
     let [stored, indices] = [stored, indices].map(|tensor| tensor.regroup(axis, 1, &[length / stride, 1, stride]));
     let slots = iota(&stored.shape_with(axis + 1, group), axis + 1, indices.element());
-    indices.compare("EQ", slots).select(stored, 0).regroup(axis, 3, &[length * group])
+    indices.equals(slots).select(stored, 0).regroup(axis, 3, &[length * group])
 }

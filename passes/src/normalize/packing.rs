@@ -1,10 +1,12 @@
 //! How `dot_general` stores each factor: its `block_scaling_config` and `sparsity_config`, read and checked.
 
-use metalx_dialect::{Attr, Op, Type, types};
+use metalx_dialect::ops::stablehlo::{DotGeneral, FactorScaling, FactorSparsity};
+use metalx_dialect::{Type, types};
 
 use super::rewrite::require;
 
-pub const SCALING: &str = "block_scaling_config";
+/// The two attributes, as messages name them.
+const SCALING: &str = "block_scaling_config";
 const SPARSITY: &str = "sparsity_config";
 /// The most elements of which sparsity keeps one.
 const LARGEST_GROUP: i64 = 1 << 16;
@@ -43,21 +45,22 @@ pub struct Sparsity {
 
 impl Packing {
     /// That of the left and of the right factor. The op has at least two operands, all tensors.
-    pub fn of(op: Op) -> Checked<[Packing; 2]> {
-        let operands = types(&op.operands());
-        let read = |side: &'static str, stored: Type| -> Checked<Packing> {
-            let config = |name| {
-                let attr = op.attr(name).filter(|attr| attr.has_field(side))?;
-                Some(Config { attr, name, side, stored, operands: &operands })
+    pub fn of(dot: DotGeneral) -> Checked<[Packing; 2]> {
+        let (operands, numbers) = (types(&dot.operands()), dot.dot_dimension_numbers());
+        let (scaling, sparsity) =
+            (dot.block_scaling_config().unwrap_or_default(), dot.sparsity_config().unwrap_or_default());
+        let read =
+            |side, stored, scaling: Option<FactorScaling>, sparsity: Option<FactorSparsity>, summed: &[usize]| {
+                let config = |name| Config { name, side, stored, operands: &operands };
+                Checked::Ok(Packing {
+                    scaling: scaling.map(|fields| config(SCALING).scaling(fields)).transpose()?,
+                    sparsity: sparsity.map(|fields| config(SPARSITY).sparsity(fields, summed)).transpose()?,
+                })
             };
-            let numbers = op.attr("dot_dimension_numbers");
-            let summed = numbers.map_or(Vec::new(), |numbers| numbers.field(&format!("{side}_contracting_dimensions")));
-            Ok(Packing {
-                scaling: config(SCALING).map(|config| config.scaling()).transpose()?,
-                sparsity: config(SPARSITY).map(|config| config.sparsity(&summed)).transpose()?,
-            })
-        };
-        let packings = [read("lhs", operands[0])?, read("rhs", operands[1])?];
+        let packings = [
+            read("lhs", operands[0], scaling.lhs, sparsity.lhs, &numbers.lhs_contracting_dimensions)?,
+            read("rhs", operands[1], scaling.rhs, sparsity.rhs, &numbers.rhs_contracting_dimensions)?,
+        ];
         match (2..operands.len()).find(|&position| !packings.iter().any(|packing| packing.uses(position))) {
             Some(unused) => Err(format!("has operand {unused}, which neither '{SCALING}' nor '{SPARSITY}' names")),
             None => Ok(packings),
@@ -81,7 +84,6 @@ impl Packing {
 
 /// One factor's half of one of the two attributes.
 struct Config<'a> {
-    attr: Attr,
     name: &'static str,
     side: &'static str,
     stored: Type,
@@ -93,12 +95,7 @@ impl Config<'_> {
         require(condition, &format!("needs {need}, in the {} of '{}'", self.side, self.name))
     }
 
-    fn number(&self, field: &str) -> Option<i64> {
-        self.attr.nested_field(self.side, field).first().copied()
-    }
-
-    fn operand(&self, field: &str) -> Checked<usize> {
-        let position = self.number(field).unwrap_or_default();
+    fn operand(&self, field: &str, position: i64) -> Checked<usize> {
         self.require(
             (2..self.operands.len() as i64).contains(&position),
             &format!("'{field}' to name an extra operand"),
@@ -107,22 +104,25 @@ impl Config<'_> {
     }
 
     /// A number for each axis, which is 0 where it is not given.
-    fn per_axis(&self, field: &str) -> Checked<Vec<i64>> {
-        let (list, rank) = (self.attr.nested_field(self.side, field), self.stored.shape().len());
+    fn per_axis(&self, field: &str, list: Vec<i64>) -> Checked<Vec<i64>> {
+        let rank = self.stored.shape().len();
         let list = if list.is_empty() { vec![0; rank] } else { list };
         let fits = list.len() == rank && list.iter().all(|&value| value >= 0);
         self.require(fits, &format!("'{field}' to have {rank} entries, none negative")).map(|()| list)
     }
 
-    fn scaling(&self) -> Checked<Scaling> {
-        let scale = self.operand("scale_idx")?;
-        let zero = self.number("zero_idx").map(|_| self.operand("zero_idx")).transpose()?;
+    fn scaling(&self, fields: FactorScaling) -> Checked<Scaling> {
+        let scale = self.operand("scale_idx", fields.scale_idx)?;
+        let zero = (fields.zero_idx != -1).then(|| self.operand("zero_idx", fields.zero_idx)).transpose()?;
         let (lengths, counts) = (self.stored.shape(), self.operands[scale].shape());
         self.require(counts.len() == lengths.len(), &format!("scales of the rank of {}", self.stored))?;
         let zeros_fit = zero.is_none_or(|zero| self.operands[zero].shape() == counts);
         self.require(zeros_fit, "zero points of the shape of the scales")?;
-        let (sizes, strides, steps) =
-            (self.per_axis("block_sizes")?, self.per_axis("strides")?, self.per_axis("steps")?);
+        let (sizes, strides, steps) = (
+            self.per_axis("block_sizes", fields.block_sizes)?,
+            self.per_axis("strides", fields.strides)?,
+            self.per_axis("steps", fields.steps)?,
+        );
 
         let blocks = |axis: usize| {
             let (length, count, stride, step) = (lengths[axis], counts[axis], strides[axis], steps[axis]);
@@ -142,13 +142,12 @@ impl Config<'_> {
         Ok(Scaling { scale, zero, blocks: (0..lengths.len()).map(blocks).collect::<Checked<_>>()? })
     }
 
-    fn sparsity(&self, summed: &[i64]) -> Checked<Sparsity> {
-        let (indices, shape) = (self.operand("idx")?, self.stored.shape());
-        let [kept, group, axis, stride] =
-            ["num_non_zero", "block_size", "dimension", "stride"].map(|field| self.number(field).unwrap_or_default());
+    fn sparsity(&self, fields: FactorSparsity, summed: &[usize]) -> Checked<Sparsity> {
+        let (indices, shape) = (self.operand("idx", fields.idx)?, self.stored.shape());
+        let FactorSparsity { num_non_zero: kept, block_size: group, dimension: axis, stride, .. } = fields;
         let ratio_fits = kept == 1 && (2..=LARGEST_GROUP).contains(&group);
         self.require(ratio_fits, &format!("1 element kept of 2 to {LARGEST_GROUP}, not {kept} of {group}"))?;
-        let is_summed = summed.contains(&axis) && (0..shape.len() as i64).contains(&axis);
+        let is_summed = summed.contains(&(axis as usize)) && (0..shape.len() as i64).contains(&axis);
         self.require(is_summed, &format!("axis {axis} to be a contracting one"))?;
         let length = shape[axis as usize];
         let stride_fits = stride > 0 && length % stride == 0;

@@ -10,11 +10,7 @@ use super::{chlo, complex};
 pub fn scalar_function<T>(b: &Builder, name: &str, elements: &[Type], lower: impl FnOnce(Block) -> T) -> Option<T> {
     let mut is_expanded = false;
     let block = scalar_region(b.location(), elements, |operands| {
-        let result = match name.split_once('.') {
-            Some(("chlo", name)) => chlo::function(name, operands).ok(),
-            Some((_, name)) => complex::function(name, operands),
-            None => None,
-        };
+        let result = complex::function(name, operands).or_else(|| chlo::function(name, operands).ok());
         is_expanded = result.is_some();
         result.unwrap_or(operands[0])
     });

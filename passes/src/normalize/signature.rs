@@ -1,20 +1,21 @@
 //! When two ops compute the same thing.
 
+use metalx_dialect::ops::{self, chlo, stablehlo};
 use metalx_dialect::{Attr, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// Whether `op` itself, apart from its regions, must run even if nothing uses its results.
 pub fn has_effect(op: Op) -> bool {
-    match op.name().split_once('.') {
-        Some(("stablehlo", name)) => matches!(name, "custom_call" | "infeed" | "outfeed" | "recv" | "send"),
-        Some(("chlo", _) | ("metalx", "seed")) => false,
-        _ => true,
+    use stablehlo::AnyOp::*;
+    match stablehlo::AnyOp::cast(op) {
+        Some(op) => matches!(op, CustomCall(_) | Infeed(_) | Outfeed(_) | Recv(_) | Send(_)),
+        None => chlo::AnyOp::cast(op).is_none() && !ops::Seed::is(op),
     }
 }
 
 /// Whether each run of `op` may give other results.
 fn is_random(op: Op) -> bool {
-    op.is("metalx.seed") || op.is("stablehlo.rng")
+    ops::Seed::is(op) || stablehlo::Rng::is(op)
 }
 
 #[derive(PartialEq, Eq, Hash)]

@@ -4,10 +4,10 @@
 
 use std::collections::hash_map::Entry;
 
+use metalx_dialect::ops::{annotations, func, stablehlo};
 use metalx_dialect::{Block, Op, Pass, Result, Value};
 use rustc_hash::FxHashMap;
 
-use super::rewrite::REFUSED;
 use super::signature::{Signature, has_effect};
 use crate::analysis::main_function;
 
@@ -15,7 +15,11 @@ pub const PASS: Pass =
     Pass { name: "metalx-simplify", summary: "Remove identities, common subexpressions and dead code", run };
 
 fn run(module: Op) -> Result {
-    let body = main_function(module)?.body(0);
+    let main = main_function(module)?;
+    // Other functions were kept for custom calls. One that is left has been refused, and needs its function no more.
+    let is_inlined = main.find(|op| super::inline::callee(op).is_some()).is_empty();
+    module.body(0).ops().into_iter().filter(|&op| is_inlined && op != main && func::Func::is(op)).for_each(Op::erase);
+    let body = main.body(0);
     merge(body);
     sweep(body);
     Ok(())
@@ -38,20 +42,22 @@ fn merge(block: Block) {
 
 /// A barrier exists to keep equal computations apart, and control flow is too large to compare at every level.
 fn is_mergeable(op: Op) -> bool {
-    !matches!(op.name(), "stablehlo.optimization_barrier" | "stablehlo.while" | "stablehlo.if" | "stablehlo.case")
+    !matches!(
+        op.name(),
+        stablehlo::OptimizationBarrier::NAME | stablehlo::While::NAME | stablehlo::If::NAME | stablehlo::Case::NAME
+    )
 }
 
 /// An existing value that is the result of `op`.
 fn identity(op: Op) -> Option<Value> {
-    let name = op.name().strip_prefix("stablehlo.")?;
+    use stablehlo::AnyOp::*;
     let keeps_type = || op.operand(0).ty() == op.result(0).ty();
-    let part = |position| Some(op.operand(0).defined_by("stablehlo.complex")?.operand(position));
-    match name {
-        "convert" | "bitcast_convert" | "reshape" | "slice" | "real" if keeps_type() => Some(op.operand(0)),
-        "broadcast_in_dim" if keeps_type() && op.ints("broadcast_dimensions").is_sorted() => Some(op.operand(0)),
-        "transpose" if keeps_type() && op.ints("permutation").is_sorted() => Some(op.operand(0)),
-        "real" => part(0),
-        "imag" => part(1),
+    match stablehlo::AnyOp::cast(op)? {
+        Convert(_) | BitcastConvert(_) | Reshape(_) | Slice(_) | Real(_) if keeps_type() => Some(op.operand(0)),
+        BroadcastInDim(op) if keeps_type() && op.broadcast_dimensions().is_sorted() => Some(op.operand()),
+        Transpose(op) if keeps_type() && op.permutation().is_sorted() => Some(op.operand()),
+        Real(op) => Some(stablehlo::Complex::defining(op.operand())?.lhs()),
+        Imag(op) => Some(stablehlo::Complex::defining(op.operand())?.rhs()),
         _ => None,
     }
 }
@@ -61,7 +67,7 @@ fn sweep(block: Block) -> bool {
     let mut any_effect = false;
     for (position, op) in block.ops().into_iter().rev().enumerate() {
         let effects_inside = op.blocks().into_iter().filter(|&inner| sweep(inner)).count() > 0;
-        if effects_inside || has_effect(op) || op.attr(REFUSED).is_some() {
+        if effects_inside || has_effect(op) || annotations::REFUSED.is_on(op) {
             any_effect = true;
         } else if position > 0 && !op.results().into_iter().any(Value::is_used) {
             op.erase();

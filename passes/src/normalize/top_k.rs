@@ -3,10 +3,11 @@
 //! The `k` largest elements lie in the `k` blocks that have the largest maxima. Those blocks are found in the same way,
 //! and only their elements are sorted. Floats are in total order, and of equal elements the first comes first.
 
+use metalx_dialect::ops::{annotations, chlo};
 use metalx_dialect::{Op, Pass, Result, Type};
 
 use super::dsl::{Tensor, sort};
-use super::rewrite::{Expansion, expand, kind};
+use super::rewrite::{Expansion, calls, expand, setting};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-top-k", summary: "Expand top_k as a selection of blocks", run };
 
@@ -19,7 +20,7 @@ const SHORT: i64 = 256;
 const WIDEST_BLOCK: i64 = 32;
 
 fn run(module: Op) -> Result {
-    expand(module, |op| op.is("chlo.top_k") || kind(op) == TARGET, expansion)
+    expand(module, |op| chlo::TopK::is(op) || calls(op, &[TARGET]), expansion)
 }
 
 /// The types of the values and positions of the top `k` of `x`, if it has that many.
@@ -31,9 +32,9 @@ pub fn result_types(x: Tensor, k: i64) -> Option<Vec<Type>> {
 }
 
 fn expansion(op: Op, operands: &[Tensor]) -> Expansion {
-    let attribute = |name| op.attr(name).or_else(|| op.attr("mhlo.attributes")?.get(name))?.as_int();
-    match (operands, attribute("k")) {
-        (&[x], Some(k)) if result_types(x, k).is_some() => Ok(top_k(x, k, attribute("largest") != Some(0)).to_vec()),
+    let largest = setting(op, &annotations::LARGEST)?.unwrap_or(true);
+    match (operands, setting(op, &annotations::K)?) {
+        (&[x], Some(k)) if result_types(x, k).is_some() => Ok(top_k(x, k, largest).to_vec()),
         _ => Err("needs one real operand whose last axis has at least k elements, and fewer than 2^31".to_owned()),
     }
 }

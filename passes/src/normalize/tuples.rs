@@ -2,11 +2,13 @@
 //!
 //! At the boundary of `main` a token becomes a `tensor<0xi1>`, which is how PJRT passes one.
 
+use metalx_dialect::ops::{annotations, func, stablehlo};
 use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Type, Value, types};
 use rustc_hash::FxHashSet;
 
 use super::dsl;
 use crate::analysis::main_function;
+use crate::rewrite::edit_entries;
 
 pub const PASS: Pass = Pass { name: "metalx-flatten-tuples", summary: "Flatten tuples and drop tokens", run };
 
@@ -23,17 +25,17 @@ fn run(module: Op) -> Result {
         .into_iter()
         .for_each(flatten);
     let is_leftover =
-        |op: Op| matches!(op.name(), "stablehlo.tuple" | "stablehlo.after_all" | "stablehlo.create_token");
+        |op: Op| matches!(op.name(), stablehlo::Tuple::NAME | stablehlo::AfterAll::NAME | stablehlo::CreateToken::NAME);
     let leftovers = main.find(is_leftover).into_iter().rev();
     leftovers.filter(|op| !op.result(0).is_used()).for_each(Op::erase);
     Ok(())
 }
 
-fn is_token(ty: Type) -> bool {
+pub fn is_token(ty: Type) -> bool {
     !ty.is_tensor() && !ty.is_tuple() && ty.to_string() == "!stablehlo.token"
 }
 
-fn is_compound(ty: Type) -> bool {
+pub fn is_compound(ty: Type) -> bool {
     ty.is_tuple() || is_token(ty)
 }
 
@@ -75,13 +77,10 @@ fn leaves(b: &Builder, value: Value) -> Vec<Value> {
     if !value.ty().is_tuple() {
         return vec![value];
     }
-    let member = |(index, ty): (usize, Type)| {
-        let index = Attr::from_bits(Type::int(32), index as u64);
-        b.op("stablehlo.get_tuple_element").operands(&[value]).attr("index", index).value(ty)
-    };
-    let members = match value.defined_by("stablehlo.tuple") {
+    let member = |(index, ty): (i64, Type)| stablehlo::GetTupleElement::build(b, value, index).value(ty);
+    let members = match stablehlo::Tuple::defining(value) {
         Some(tuple) => tuple.operands(),
-        None => value.ty().members().into_iter().enumerate().map(member).collect(),
+        None => (0..).zip(value.ty().members()).map(member).collect(),
     };
     members.into_iter().flat_map(|member| leaves(b, member)).collect()
 }
@@ -95,9 +94,9 @@ pub fn unpack(b: &Builder, values: &[Value]) -> Vec<Value> {
 pub fn pack(b: &Builder, types: &[Type], tensors: &mut dyn Iterator<Item = Value>) -> Vec<Value> {
     let pack_one = |&ty: &Type| {
         if ty.is_tuple() {
-            b.op("stablehlo.tuple").operands(&pack(b, &ty.members(), tensors)).value(ty)
+            stablehlo::Tuple::build(b, &pack(b, &ty.members(), tensors)).value(ty)
         } else if is_token(ty) {
-            b.op("stablehlo.after_all").value(ty)
+            stablehlo::AfterAll::build(b, &[]).value(ty)
         } else {
             tensors.next().expect("there is a tensor for each leaf")
         }
@@ -109,24 +108,26 @@ pub fn pack(b: &Builder, types: &[Type], tensors: &mut dyn Iterator<Item = Value
 fn flatten(op: Op) {
     let b = Builder::before(op);
     match op.name() {
-        "stablehlo.get_tuple_element" => {
-            if let Some(tuple) = op.operand(0).defined_by("stablehlo.tuple") {
-                op.replace_with(&[tuple.operand(op.int("index") as usize)]);
+        _ if let Some(get) = stablehlo::GetTupleElement::cast(op) => {
+            if let Some(tuple) = stablehlo::Tuple::defining(get.operand()) {
+                op.replace_with(&[tuple.operand(get.index() as usize)]);
             }
         }
-        "stablehlo.return" => op.set_operands(&unpack(&b, &op.operands())),
-        "func.return" => op.set_operands(&at_boundary(op)),
-        "stablehlo.while"
-        | "stablehlo.if"
-        | "stablehlo.case"
-        | "stablehlo.optimization_barrier"
-        | "stablehlo.custom_call" => {
+        stablehlo::Return::NAME => op.set_operands(&unpack(&b, &op.operands())),
+        func::Return::NAME => op.set_operands(&at_boundary(op)),
+        stablehlo::While::NAME
+        | stablehlo::If::NAME
+        | stablehlo::Case::NAME
+        | stablehlo::OptimizationBarrier::NAME
+        | stablehlo::CustomCall::NAME => {
             for block in op.blocks() {
                 replace_arguments(block, &tensor_types(&types(&block.arguments())), |_| true);
             }
-            op.remove_attr("operand_layouts");
-            op.remove_attr("result_layouts");
-            op.remove_attr("output_operand_aliases");
+            if let Some(call) = stablehlo::CustomCall::cast(op) {
+                call.remove_operand_layouts();
+                call.remove_result_layouts();
+                call.remove_output_operand_aliases();
+            }
             let flat = b.op(op.name()).operands(&unpack(&b, &op.operands())).attrs(op.attrs()).regions(op.blocks());
             let flat = flat.results(&tensor_types(&op.result_types())).build();
             op.replace_with(&pack(&b, &op.result_types(), &mut flat.results().into_iter()));
@@ -169,23 +170,26 @@ fn flatten_signature(main: Op) {
     let boundary = |types: &[Type]| all_leaves(types).into_iter().map(boundary_type).collect::<Vec<_>>();
     let input_leaves = all_leaves(&inputs);
     replace_arguments(main.body(0), &boundary(&inputs), |position| !is_token(input_leaves[position]));
-    main.set_attr("function_type", Attr::of_type(Type::function(&boundary(&inputs), &boundary(&results))));
+    let main = func::Func::cast(main).expect("main is a function");
+    main.set_function_type(Type::function(&boundary(&inputs), &boundary(&results)));
 
     let mut first_leaves = vec![0];
     for &ty in &results {
         first_leaves.push(first_leaves[first_leaves.len() - 1] + leaf_types(ty).len() as i64);
     }
-    let renumber = |(name, value): (&'static str, Attr)| match value.as_int().and_then(|i| first_leaves.get(i as usize))
-    {
-        Some(&position) if name == "tf.aliasing_output" => (name, Attr::from_bits(value.ty(), position as u64)),
-        _ => (name, value),
+    // Each leaf of a tuple may be donated with it, but cannot have the tuple's other attributes.
+    let for_leaves = |ty: Type, name: &str, value: Attr| {
+        if name == annotations::ALIASING_OUTPUT.name() && !ty.is_tuple() {
+            let position = value.as_int().and_then(|result| first_leaves.get(result as usize));
+            return Some(position.map_or(value, |&position| Attr::from_bits(value.ty(), position as u64)));
+        }
+        (!ty.is_tuple() || name == annotations::BUFFER_DONOR.name()).then_some(value)
     };
-    for (name, types) in [("arg_attrs", &inputs), ("res_attrs", &results)] {
-        let Some(dictionaries) = main.attr(name).and_then(Attr::as_array) else { continue };
-        let spread = |(&ty, dictionary): (&Type, Attr)| {
-            let kept = dictionary.entries().into_iter().filter(|entry| !ty.is_tuple() || entry.0 == "jax.buffer_donor");
-            vec![Attr::dictionary(&kept.map(renumber).collect::<Vec<_>>()); leaf_types(ty).len()]
-        };
-        main.set_attr(name, Attr::array(types.iter().zip(dictionaries).flat_map(spread)));
-    }
+    let spread = |types: &[Type], dictionaries: Vec<Attr>| -> Vec<Attr> {
+        let each =
+            |(&ty, all)| vec![edit_entries(all, |name, value| for_leaves(ty, name, value)); leaf_types(ty).len()];
+        types.iter().zip(dictionaries).flat_map(each).collect()
+    };
+    main.arg_attrs().into_iter().for_each(|list| main.set_arg_attrs(&spread(&inputs, list)));
+    main.res_attrs().into_iter().for_each(|list| main.set_res_attrs(&spread(&results, list)));
 }

@@ -1,6 +1,6 @@
 //! Dead code elimination.
 
-use metalx_dialect::{Block, Builder};
+use metalx_dialect::{Block, Builder, ops};
 
 /// Erases the ops in `block`, at any depth, that have no effect and no use.
 pub fn erase_dead(block: Block) {
@@ -15,5 +15,5 @@ pub fn erase_dead(block: Block) {
 
 /// Frees a block that was built for an analysis and belongs to no op. Only ops can be erased, so it is given one.
 pub fn discard(b: &Builder, block: Block) {
-    b.op("metalx.map").region(block).build().erase();
+    ops::Map::build(b, block).finish().erase();
 }

@@ -2,7 +2,8 @@
 //! body runs any reduction loops in order.
 
 use metalx_dialect::index::{Atom, Expr, unflatten};
-use metalx_dialect::{Attr, Block, Op, Type, Value};
+use metalx_dialect::ops::{self, arith, linalg};
+use metalx_dialect::{Attr, Block, Type, Value};
 
 use super::Import;
 use super::scalars::{Scalars, lowered_type};
@@ -11,7 +12,7 @@ use crate::util::{interleave, other_axes, pick};
 
 struct Nest<'a> {
     cx: &'a Import<'a>,
-    op: Op,
+    op: linalg::Generic,
     body: Block,
     /// The indexing map of each operand.
     maps: Vec<Attr>,
@@ -24,9 +25,8 @@ struct Nest<'a> {
     reduced: Vec<usize>,
 }
 
-pub fn lower(cx: &Import, op: Op) -> Vec<Value> {
-    let list = |name| op.attr(name).and_then(Attr::as_array).unwrap_or_default();
-    let (maps, kinds) = (list("indexing_maps"), list("iterator_types"));
+pub fn lower(cx: &Import, op: linalg::Generic) -> Vec<Value> {
+    let (maps, kinds) = (op.indexing_maps(), op.iterator_types());
     let loops_of = |operand: usize| maps[operand].projection();
     let mut sizes = vec![1; kinds.len()];
     for (position, operand) in op.operands().into_iter().enumerate() {
@@ -44,11 +44,11 @@ pub fn lower(cx: &Import, op: Op) -> Vec<Value> {
     };
     if let Some((operand, _)) = op.operands().into_iter().zip(&maps).find(is_too_small) {
         return cx
-            .refuse(op, &format!("has loops of {sizes:?} trips, which leave its operand of type {}", operand.ty()));
+            .refuse(*op, &format!("has loops of {sizes:?} trips, which leave its operand of type {}", operand.ty()));
     }
 
     // Each element of an output must belong to exactly one point of the parallel loops.
-    let inputs = op.operands().len() - op.results().len();
+    let inputs = op.inputs().len();
     let parallel: Vec<usize> = loops_of(inputs).into_iter().flatten().collect();
     let reduced = other_axes(kinds.len(), &parallel);
     let is_plain = |(number, result): (usize, Value)| {
@@ -57,7 +57,7 @@ pub fn lower(cx: &Import, op: Op) -> Vec<Value> {
         covers && loops.len() + reduced.len() == kinds.len() && other_axes(kinds.len(), &loops) == reduced
     };
     if !op.results().into_iter().enumerate().all(is_plain) {
-        return cx.refuse(op, "has an output whose indexing map is not a permutation of the same parallel loops");
+        return cx.refuse(*op, "has an output whose indexing map is not a permutation of the same parallel loops");
     }
     Nest { cx, op, body: op.body(0), maps, inputs, sizes, parallel, reduced }.results()
 }
@@ -143,18 +143,20 @@ impl Nest<'_> {
             names.iter().enumerate().map(|(k, name)| b.apply(name, &[left[k], right[k]])).collect()
         });
         let types: Vec<Type> = elements.iter().map(|&element| Type::tensor(&shape, element)).collect();
-        let reduce = b.op("metalx.reduce").results(&types).ints("over", &self.over()).flag("commutative", true);
-        reduce.regions([self.domain_body(&terms), init, combiner]).build().results()
+        let reduce = ops::Reduce::build(b, &self.over(), self.domain_body(&terms), init, combiner);
+        reduce.commutative(true).results(&types).results()
     }
 
     /// One sum of the products of two inputs, in a type that is wide enough to sum in.
     fn contract(&self, steps: &[(&str, Value)]) -> Option<Vec<Value>> {
-        let [("arith.addf" | "arith.addi", term)] = *steps else { return None };
-        let product =
-            term.op().filter(|op| matches!(op.name(), "arith.mulf" | "arith.muli") && term.ty().bits() >= 32)?;
+        let [(arith::AddF::NAME | arith::AddI::NAME, term)] = *steps else { return None };
+        let product = term
+            .op()
+            .filter(|op| matches!(op.name(), arith::MulF::NAME | arith::MulI::NAME) && term.ty().bits() >= 32)?;
         let loops_under = |mut factor: Value| {
-            while let Some(cast) =
-                factor.op().filter(|op| matches!(op.name(), "arith.extf" | "arith.extsi" | "arith.extui"))
+            while let Some(cast) = factor
+                .op()
+                .filter(|op| matches!(op.name(), arith::ExtF::NAME | arith::ExtSI::NAME | arith::ExtUI::NAME))
             {
                 factor = cast.operand(0);
             }
@@ -168,27 +170,26 @@ impl Nest<'_> {
         let only =
             |mine: &[bool], other: &[bool]| (0..mine.len()).filter(|&k| mine[k] && !other[k]).collect::<Vec<_>>();
         let ty = Type::tensor(&pick(&self.sizes, &self.parallel), lowered_type(term.ty()));
-        let contract = self.cx.b.op("metalx.contract").results(&[ty]).ints("over", &self.over());
-        let contract = contract.axes("rows", &only(&left, &right)).axes("columns", &only(&right, &left));
-        Some(contract.region(self.domain_body(&product.operands())).build().results())
+        let (rows, columns, body) = (only(&left, &right), only(&right, &left), self.domain_body(&product.operands()));
+        Some(vec![ops::Contract::build(self.cx.b, &self.over(), &rows, &columns, body).result(ty)])
     }
 }
 
 /// The identity of an op that may be applied in any order.
 fn identity(name: &str, ty: Type) -> Option<Attr> {
     let integer = |value: i64| Some(Attr::from_bits(ty, value as u64));
-    match name.strip_prefix("arith.")? {
+    match name {
         // The narrower floats lack infinities or a negative zero.
         _ if ty.is_float() && ty.bits() < 16 => None,
-        "addf" => Some(Attr::float(ty, -0.)),
-        "mulf" => Some(Attr::float(ty, 1.)),
-        "maximumf" => Some(Attr::float(ty, f64::NEG_INFINITY)),
-        "minimumf" => Some(Attr::float(ty, f64::INFINITY)),
-        "addi" | "ori" | "xori" | "maxui" => integer(0),
-        "muli" => integer(1),
-        "andi" | "minui" => integer(-1),
-        "maxsi" => integer(least(ty)),
-        "minsi" => integer(!least(ty)),
+        arith::AddF::NAME => Some(Attr::float(ty, -0.)),
+        arith::MulF::NAME => Some(Attr::float(ty, 1.)),
+        arith::MaximumF::NAME => Some(Attr::float(ty, f64::NEG_INFINITY)),
+        arith::MinimumF::NAME => Some(Attr::float(ty, f64::INFINITY)),
+        arith::AddI::NAME | arith::OrI::NAME | arith::XOrI::NAME | arith::MaxUI::NAME => integer(0),
+        arith::MulI::NAME => integer(1),
+        arith::AndI::NAME | arith::MinUI::NAME => integer(-1),
+        arith::MaxSI::NAME => integer(least(ty)),
+        arith::MinSI::NAME => integer(!least(ty)),
         _ => None,
     }
 }

@@ -27,12 +27,13 @@ mod tensors;
 use std::cell::RefCell;
 
 use metalx_dialect::index::Expr;
+use metalx_dialect::ops::{cf, func, linalg, tensor};
 use metalx_dialect::{Block, Builder, Error, Op, Pass, Result, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::convert::{Lowering, lowered_main};
 use crate::analysis::main_function;
-use crate::normalize::type_problem;
+use crate::normalize::{arguments, type_problem};
 use crate::rewrite::erase_dead;
 use scalars::{Scalars, lowered_type};
 
@@ -41,12 +42,13 @@ pub const PASS: Pass =
 
 fn run(module: Op) -> Result {
     let function = main_function(module)?;
+    arguments::fix(module, function)?;
     check(function)?;
 
     let stablehlo = Lowering::new(Builder::before(function));
     let cx = Import { b: &stablehlo.b, stablehlo: &stablehlo, tensors: Default::default(), errors: Default::default() };
-    let new = lowered_main(cx.b, function, |arguments| {
-        cx.block(function.body(0), arguments).into_iter().map(|value| cx.tensor(value)).collect()
+    let new = lowered_main(cx.b, function, |inputs| {
+        cx.block(function.body(0), inputs).into_iter().map(|value| cx.tensor(value)).collect()
     });
 
     // Globals go too: what was read of them is now a constant, and the command does not know their dialects.
@@ -63,17 +65,16 @@ fn check(function: Op) -> Result {
     let interface = interface.chain(results.filter_map(|result| type_problem(result.ty())));
     let problems = function.walk().into_iter().filter_map(|op| {
         let is_terminator = op.block().is_some_and(|block| block.terminator() == op);
-        let known = matches!(op.name(), "cf.assert" | "linalg.generic" | "linalg.softmax")
+        let known = matches!(op.name(), cf::Assert::NAME | linalg::Generic::NAME | linalg::Softmax::NAME)
             || is_terminator
             || control::is_control(op)
             || scalars::is_known(op)
             || tensors::is_known(op);
         let problem = match op.name() {
-            "func.call" => Some("is a call: run --metalx-inline first".to_owned()),
+            func::Call::NAME => Some("is a call: run --metalx-inline first".to_owned()),
             _ if op.operands().iter().any(|value| value.ty().is_memory()) => Some("is not on tensors".to_owned()),
-            "linalg.pack" | "linalg.unpack" => Some("must be written as tensor.pad, a reshape and a transpose".into()),
             name if !known && name.starts_with("linalg.") => {
-                Some("is not a linalg.generic: run --linalg-generalize-named-ops first".to_owned())
+                Some("is not generic: run --linalg-generalize-named-ops, or decompose an op that it leaves".to_owned())
             }
             _ if !known => Some("cannot enter at the loops stage: make it linalg.generic or tensor ops".to_owned()),
             _ if op.blocks().len() > 2 => Some("has a region of several blocks".to_owned()),
@@ -136,8 +137,8 @@ impl Import<'_> {
     fn block(&self, block: Block, arguments: &[Value]) -> Vec<Value> {
         self.bind(&block.arguments(), arguments);
         for op in block.ops() {
-            if op.is("cf.assert") {
-                self.assertion(op);
+            if let Some(assertion) = cf::Assert::cast(op) {
+                self.assertion(assertion);
             } else if control::is_control(op) || op.result_types().iter().any(|ty| ty.is_tensor()) {
                 self.bind(&op.results(), &self.b.located(op.location().named(op.name()), || self.op(op)));
             }
@@ -147,10 +148,10 @@ impl Import<'_> {
 
     /// An assertion on constants and sizes is decided now. One on data would cost a wait for the device, and is
     /// dropped: every position that comes from data is clamped, so no read leaves its tensor.
-    fn assertion(&self, op: Op) {
+    fn assertion(&self, op: cf::Assert) {
         let always_runs = op.parent().is_some_and(|parent| !control::is_control(parent));
-        if always_runs && !self.has_failed() && self.constant(op.operand(0), &[]) == Some(0) {
-            self.refuse(op, &format!("fails: {}", op.string("msg")));
+        if always_runs && !self.has_failed() && self.constant(op.arg(), &[]) == Some(0) {
+            self.refuse(*op, &format!("fails: {}", op.msg()));
         }
     }
 
@@ -181,13 +182,13 @@ impl Import<'_> {
         } else if let Err(why) = shapes::fix_results(self, op) {
             return self.refuse(op, &why);
         }
-        match op.name() {
-            _ if op.is("tensor.empty") || op.result_types().iter().all(|ty| ty.count() == 0) => self.zeros(op),
+        match () {
+            _ if tensor::Empty::is(op) || op.result_types().iter().all(|ty| ty.count() == 0) => self.zeros(op),
             _ if op.walk().into_iter().any(|inner| inner.result_types().iter().any(|ty| ty.is_tensor())) => {
                 self.refuse(op, "makes tensors inside its body")
             }
-            "linalg.generic" => generic::lower(self, op),
-            "linalg.softmax" => vec![softmax::lower(self, op)],
+            _ if let Some(op) = linalg::Generic::cast(op) => generic::lower(self, op),
+            _ if let Some(op) = linalg::Softmax::cast(op) => vec![softmax::lower(self, op)],
             _ => tensors::lower(self, op),
         }
     }

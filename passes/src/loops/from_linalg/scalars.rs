@@ -1,6 +1,7 @@
 //! Scalar ops, copied into a body on demand. An `index` becomes an `i64`, since it may hold any value.
 
 use metalx_dialect::index::{Affine, Expr};
+use metalx_dialect::ops::{affine, arith, linalg, tensor};
 use metalx_dialect::{Block, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -10,8 +11,11 @@ use super::{Import, control};
 /// Whether [`Scalars`] knows `op`, apart from control flow.
 pub fn is_known(op: Op) -> bool {
     is_arithmetic(op)
-        || matches!(op.name(), "affine.apply" | "affine.max" | "affine.min" | "linalg.index")
-        || matches!(op.name(), "tensor.dim" | "tensor.extract" | "tensor.rank")
+        || matches!(
+            op.name(),
+            affine::AffineApply::NAME | affine::AffineMax::NAME | affine::AffineMin::NAME | linalg::Index::NAME
+        )
+        || matches!(op.name(), tensor::Dim::NAME | tensor::Extract::NAME | tensor::Rank::NAME)
 }
 
 /// The type that stands for an old scalar type.
@@ -58,19 +62,21 @@ impl<'a> Scalars<'a> {
         let (b, ty) = (self.cx.b, lowered_type(op.result(0).ty()));
         vec![match op.name() {
             _ if control::is_control(op) => return control::in_body(b, self, op),
-            "linalg.index" => b.integer(&self.point[op.int("dim") as usize], ty),
-            "tensor.extract" => {
+            _ if let Some(op) = linalg::Index::cast(op) => b.integer(&self.point[op.dim() as usize], ty),
+            tensor::Extract::NAME => {
                 let (tensor, positions) = (op.operand(0), self.all(&op.operands()[1..]));
                 let index = positions.into_iter().zip(tensor.shape()).map(|(at, size)| b.clamp(at, 0, size - 1));
                 self.cx.read(tensor, &index.collect::<Vec<_>>())
             }
-            "tensor.dim" => {
+            tensor::Dim::NAME => {
                 let sizes = op.operand(0).shape().into_iter().map(|size| b.int(ty, size)).collect::<Vec<_>>();
                 b.choose(&sizes, &b.clamp(self.get(op.operand(1)), 0, sizes.len() as i64 - 1))
             }
-            "tensor.rank" => b.int(ty, op.operand(0).shape().len() as i64),
-            "affine.apply" | "affine.max" | "affine.min" => self.affine(op),
-            "arith.constant" if op.result(0).ty().is_index() => b.int(ty, op.int("value")),
+            tensor::Rank::NAME => b.int(ty, op.operand(0).shape().len() as i64),
+            affine::AffineApply::NAME | affine::AffineMax::NAME | affine::AffineMin::NAME => self.affine(op),
+            arith::Constant::NAME if op.result(0).ty().is_index() => {
+                b.int(ty, op.result(0).constant_int().expect("an index"))
+            }
             _ => return arithmetic(self.cx, op, &self.all(&op.operands())),
         }]
     }
@@ -78,18 +84,25 @@ impl<'a> Scalars<'a> {
     /// The one result of an affine map, or the greatest or least of several.
     fn affine(&mut self, op: Op) -> Value {
         let (b, inputs) = (self.cx.b, self.all(&op.operands()));
-        let results = op.attr("map").expect("an affine op has a map").evaluate_affine(&|node| match node {
+        let map = match affine::AnyOp::cast(op) {
+            Some(affine::AnyOp::AffineApply(op)) => op.map(),
+            Some(affine::AnyOp::AffineMax(op)) => op.map(),
+            Some(affine::AnyOp::AffineMin(op)) => op.map(),
+            _ => unreachable!("no other affine op is known"),
+        };
+        let results = map.evaluate_affine(&|node| match node {
             Affine::Input(position) => inputs[position],
             Affine::Constant(number) => b.int(Type::int(64), number),
-            Affine::Add(x, y) => b.apply("arith.addi", &[x, y]),
-            Affine::Multiply(x, y) => b.apply("arith.muli", &[x, y]),
+            Affine::Add(x, y) => b.apply(arith::AddI::NAME, &[x, y]),
+            Affine::Multiply(x, y) => b.apply(arith::MulI::NAME, &[x, y]),
             Affine::FloorDivide(x, y) => rounded_quotient(b, x, y, Rounding::Down),
             Affine::CeilDivide(x, y) => rounded_quotient(b, x, y, Rounding::Up),
-            Affine::Modulo(x, y) => {
-                b.apply("arith.subi", &[x, b.apply("arith.muli", &[rounded_quotient(b, x, y, Rounding::Down), y])])
-            }
+            Affine::Modulo(x, y) => b.apply(
+                arith::SubI::NAME,
+                &[x, b.apply(arith::MulI::NAME, &[rounded_quotient(b, x, y, Rounding::Down), y])],
+            ),
         });
-        let extreme = if op.is("affine.max") { "arith.maxsi" } else { "arith.minsi" };
+        let extreme = if affine::AffineMax::is(op) { arith::MaxSI::NAME } else { arith::MinSI::NAME };
         results.into_iter().reduce(|x, y| b.apply(extreme, &[x, y])).expect("the map has a result")
     }
 }

@@ -1,7 +1,8 @@
 //! Slices, insertions and padding, whose positions are attributes, constants or data.
 
+use metalx_dialect::Value;
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Op, Value};
+use metalx_dialect::ops::tensor;
 
 use super::Import;
 use super::tensors::{generate, regroup};
@@ -32,17 +33,17 @@ impl Entry {
     }
 }
 
-/// Lists in upstream's mixed form: an entry of the attribute that is the least integer stands for the next operand.
-pub fn entries<const N: usize>(cx: &Import, op: Op, lists: [&str; N]) -> [Vec<Entry>; N] {
-    let mut operands = op.operands().into_iter().filter(|operand| operand.ty().is_index());
-    let mut entry = |number: i64| match number {
+/// A list in upstream's mixed form: a number that is the least integer stands for the next of `operands`.
+pub fn entries(cx: &Import, numbers: Vec<i64>, operands: Vec<Value>) -> Vec<Entry> {
+    let mut operands = operands.into_iter();
+    let entry = |number: i64| match number {
         i64::MIN => {
             let old = operands.next().expect("upstream's verifier has counted the operands");
             cx.constant(old, &[]).map_or(Entry::Data(old), Entry::Known)
         }
         _ => Entry::Known(number),
     };
-    lists.map(|list| op.ints(list).into_iter().map(&mut entry).collect())
+    numbers.into_iter().map(entry).collect()
 }
 
 /// The part of a tensor that `extract_slice` reads or `insert_slice` writes.
@@ -55,8 +56,7 @@ struct Slice {
 }
 
 impl Slice {
-    fn of(cx: &Import, op: Op, part: Value, whole: Value) -> Result<Slice, String> {
-        let [offsets, sizes, strides] = entries(cx, op, ["static_offsets", "static_sizes", "static_strides"]);
+    fn of([offsets, sizes, strides]: [Vec<Entry>; 3], part: Value, whole: Value) -> Result<Slice, String> {
         let known = |list: Vec<Entry>| list.into_iter().map(Entry::known).collect::<Option<Vec<i64>>>();
         let (sizes, strides) = known(sizes).zip(known(strides)).ok_or("has a size or a stride that depends on data")?;
         let outside = || format!("has a slice of sizes {sizes:?} that does not fit {} and {}", part.ty(), whole.ty());
@@ -83,19 +83,29 @@ impl Slice {
     }
 }
 
-pub fn extract_slice(cx: &Import, op: Op) -> Result<Value, String> {
-    let (whole, part) = (op.operand(0), op.result(0));
-    let slice = Slice::of(cx, op, part, whole)?;
+pub fn extract_slice(cx: &Import, op: tensor::ExtractSlice) -> Result<Value, String> {
+    let (whole, part) = (op.source(), op.result());
+    let lists = [
+        entries(cx, op.static_offsets(), op.offsets()),
+        entries(cx, op.static_sizes(), op.sizes()),
+        entries(cx, op.static_strides(), op.strides()),
+    ];
+    let slice = Slice::of(lists, part, whole)?;
     Ok(cx.b.map(&part.shape(), |index| cx.read(whole, &slice.place(cx, part, index))))
 }
 
 /// At a known place, an insertion is a map, which fuses. At one that data gives, as in a loop, it is made in place.
-pub fn insert_slice(cx: &Import, op: Op) -> Result<Value, String> {
-    let (b, part, whole) = (cx.b, op.operand(0), op.operand(1));
+pub fn insert_slice(cx: &Import, op: tensor::InsertSlice) -> Result<Value, String> {
+    let (b, part, whole) = (cx.b, op.source(), op.dest());
     if part.ty().count() == 0 {
         return Ok(cx.tensor(whole));
     }
-    let slice = Slice::of(cx, op, part, whole)?;
+    let lists = [
+        entries(cx, op.static_offsets(), op.offsets()),
+        entries(cx, op.static_sizes(), op.sizes()),
+        entries(cx, op.static_strides(), op.strides()),
+    ];
+    let slice = Slice::of(lists, part, whole)?;
     if slice.strides.iter().any(|&stride| stride < 1) {
         return Err("has a stride below 1".to_owned());
     }
@@ -116,22 +126,22 @@ pub fn insert_slice(cx: &Import, op: Op) -> Result<Value, String> {
 }
 
 /// `tensor.insert`: one element, in place.
-pub fn insert(cx: &Import, op: Op) -> Value {
-    let (element, whole, positions) = (op.operand(0), op.operand(1), &op.operands()[2..]);
+pub fn insert(cx: &Import, op: tensor::Insert) -> Value {
+    let (element, whole, positions) = (op.scalar(), op.dest(), op.indices());
     overwrite(cx.b, cx.tensor(whole), &[], |_| {
         let place = positions.iter().zip(whole.shape()).map(|(&at, size)| Entry::Data(at).within(cx, 0, size - 1));
         (place.collect(), cx.read(element, &[]))
     })
 }
 
-pub fn pad(cx: &Import, op: Op) -> Value {
-    let (b, source, shape) = (cx.b, op.operand(0), op.result(0).shape());
-    let [low] = entries(cx, op, ["static_low"]);
+pub fn pad(cx: &Import, op: tensor::Pad) -> Value {
+    let (b, source, shape) = (cx.b, op.source(), op.result().shape());
+    let low = entries(cx, op.static_low(), op.low());
     b.map(&shape, |index| {
         // Beyond these amounts, no element of the source is in the result either.
         let shifted = |axis: usize| &index[axis] - low[axis].within(cx, -source.shape()[axis], shape[axis]);
         let inner: Vec<Expr> = (0..shape.len()).map(shifted).collect();
         let bounds: Vec<_> = inner.iter().cloned().zip(source.shape()).collect();
-        b.if_else(b.within(&bounds), || vec![cx.read(source, &inner)], || vec![generate(cx, op, index)])[0]
+        b.if_else(b.within(&bounds), || vec![cx.read(source, &inner)], || vec![generate(cx, op.region(), index)])[0]
     })
 }

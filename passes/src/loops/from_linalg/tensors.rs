@@ -1,7 +1,8 @@
 //! The `tensor` ops, constants, and arithmetic on whole tensors: nearly each is a `map`.
 
 use metalx_dialect::index::{Expr, flatten, unflatten};
-use metalx_dialect::{Attr, Op, Type, Value};
+use metalx_dialect::ops::{FromAttr, arith, ml_program, tensor};
+use metalx_dialect::{Attr, Block, Op, Type, Value};
 
 use super::arithmetic::arithmetic;
 use super::scalars::{Scalars, lowered_type};
@@ -10,37 +11,34 @@ use crate::loops::layout::choose_piece;
 
 /// Whether [`lower`] knows `op`, apart from arithmetic.
 pub fn is_known(op: Op) -> bool {
-    #[rustfmt::skip]
-    let on_tensors = |name| matches!(name,
-        "bitcast" | "cast" | "collapse_shape" | "concat" | "empty" | "expand_shape" | "extract_slice" | "from_elements"
-        | "generate" | "insert" | "insert_slice" | "pad" | "reshape" | "splat");
-    op.name().strip_prefix("tensor.").is_some_and(on_tensors)
-        || matches!(op.name(), "ml_program.global_load" | "ml_program.global_load_const")
-            && op.result(0).ty().is_tensor()
+    use tensor::AnyOp::*;
+    match tensor::AnyOp::cast(op) {
+        Some(op) => !matches!(op, Gather(_) | Scatter(_) | ParallelInsertSlice(_)),
+        None => loaded_global(op).is_some() && op.result(0).ty().is_tensor(),
+    }
 }
 
 pub fn lower(cx: &Import, op: Op) -> Vec<Value> {
+    use tensor::AnyOp::*;
     let (b, shape) = (cx.b, op.result(0).shape());
-    let result = match op.name() {
-        "arith.constant" => constant(cx, op, op.attr("value").expect("a constant has a value")),
-        "ml_program.global_load" | "ml_program.global_load_const" => {
-            global(op).and_then(|value| constant(cx, op, value))
-        }
-        "tensor.cast" | "tensor.collapse_shape" | "tensor.expand_shape" | "tensor.reshape" => {
+    let result = match tensor::AnyOp::cast(op) {
+        None if let Some(op) = arith::Constant::cast(op) => constant(cx, *op, op.value()),
+        None if let Some(name) = loaded_global(op) => global(op, &name).and_then(|value| constant(cx, op, value)),
+        Some(Cast(_) | CollapseShape(_) | ExpandShape(_) | Reshape(_)) => {
             Ok(b.map(&shape, |index| cx.read(op.operand(0), &regroup(index, &shape, &op.operand(0).shape()))))
         }
-        "tensor.concat" => {
-            let pieces: Vec<Value> = op.operands().into_iter().map(|piece| cx.tensor(piece)).collect();
-            Ok(b.map(&shape, |index| choose_piece(b, &pieces, op.int("dim") as usize, index)))
+        Some(Concat(op)) => {
+            let pieces: Vec<Value> = op.inputs().into_iter().map(|piece| cx.tensor(piece)).collect();
+            Ok(b.map(&shape, |index| choose_piece(b, &pieces, op.dim() as usize, index)))
         }
-        "tensor.extract_slice" => slices::extract_slice(cx, op),
-        "tensor.insert_slice" => slices::insert_slice(cx, op),
-        "tensor.insert" => Ok(slices::insert(cx, op)),
-        "tensor.pad" => Ok(slices::pad(cx, op)),
-        "tensor.generate" => Ok(b.map(&shape, |index| generate(cx, op, index))),
-        "tensor.splat" => Ok(b.map(&shape, |_| cx.read(op.operand(0), &[]))),
-        "tensor.from_elements" => {
-            Ok(b.map(&shape, |index| b.choose(&Scalars::new(cx, &[]).all(&op.operands()), &flatten(index, &shape))))
+        Some(ExtractSlice(op)) => slices::extract_slice(cx, op),
+        Some(InsertSlice(op)) => slices::insert_slice(cx, op),
+        Some(Insert(op)) => Ok(slices::insert(cx, op)),
+        Some(Pad(op)) => Ok(slices::pad(cx, op)),
+        Some(Generate(op)) => Ok(b.map(&shape, |index| generate(cx, op.body(), index))),
+        Some(Splat(op)) => Ok(b.map(&shape, |_| cx.read(op.input(), &[]))),
+        Some(FromElements(op)) => {
+            Ok(b.map(&shape, |index| b.choose(&Scalars::new(cx, &[]).all(&op.elements()), &flatten(index, &shape))))
         }
         _ => {
             // The condition of `arith.select` may be a scalar.
@@ -53,11 +51,17 @@ pub fn lower(cx: &Import, op: Op) -> Vec<Value> {
     result.map_or_else(|why| cx.refuse(op, &why), |tensor| vec![tensor])
 }
 
-/// The value of the global that `load` reads. No op that stores to one is accepted, so it keeps its first value.
-fn global(load: Op) -> Result<Attr, String> {
-    let (name, module) = (load.string("global"), load.ancestors().last().expect("it is its own ancestor"));
-    let global = module.body(0).ops().into_iter().find(|op| op.string("sym_name") == name);
-    let value = global.and_then(|global| global.attr("value")).filter(|value| value.element_bytes(0).is_some());
+/// The name of the global that `op` loads.
+fn loaded_global(op: Op) -> Option<String> {
+    let constant = ml_program::GlobalLoadConst::cast(op).map(|load| load.global());
+    String::from_attr(constant.or_else(|| Some(ml_program::GlobalLoad::cast(op)?.global()))?).ok()
+}
+
+/// The value of a global. No op that stores to one is accepted, so it keeps its first value.
+fn global(load: Op, name: &str) -> Result<Attr, String> {
+    let module = load.ancestors().last().expect("it is its own ancestor");
+    let global = module.body(0).ops().into_iter().filter_map(ml_program::Global::cast).find(|op| op.sym_name() == name);
+    let value = global.and_then(|global| global.value()).filter(|value| value.element_bytes(0).is_some());
     value.ok_or_else(|| format!("reads '{name}', whose value is not in the module: make it an argument"))
 }
 
@@ -76,7 +80,7 @@ pub fn regroup(index: &[Expr], from: &[i64], to: &[i64]) -> Vec<Expr> {
 }
 
 /// What the region of `tensor.generate` or `tensor.pad` yields at `index`.
-pub fn generate(cx: &Import, op: Op, index: &[Expr]) -> Value {
+pub fn generate(cx: &Import, region: Block, index: &[Expr]) -> Value {
     let arguments = index.iter().map(|i| cx.b.integer(i, Type::int(64)));
-    Scalars::new(cx, &[]).with(op.body(0), arguments).get(op.body(0).yielded()[0])
+    Scalars::new(cx, &[]).with(region, arguments).get(region.yielded()[0])
 }

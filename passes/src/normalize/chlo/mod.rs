@@ -7,46 +7,85 @@ mod polynomials;
 mod special;
 mod structured;
 
+use metalx_dialect::ops::chlo::AnyOp;
+use metalx_dialect::ops::{chlo, stablehlo};
 use metalx_dialect::{Attr, Op, Pass, Result, Type};
 
 use super::complex::{exponential, inverse};
 use super::dsl::{self, Tensor};
-use super::rewrite::{Expansion, expand, kind, require};
+use super::rewrite::{Expansion, expand, require};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-chlo", summary: "Expand CHLO into StableHLO", run };
 
-/// The targets of the custom calls that this pass expands.
-pub const TARGETS: [&str; 9] = [
-    "mhlo.acos",
-    "mhlo.acosh",
-    "mhlo.asin",
-    "mhlo.asinh",
-    "mhlo.atanh",
-    "mhlo.cosh",
-    "mhlo.erf",
-    "mhlo.sinh",
-    "mhlo.tan",
+/// The custom calls that JAX writes for CHLO's functions in a portable artifact, each with its op.
+const CALLS: [(&str, &str); 9] = [
+    ("mhlo.acos", chlo::Acos::NAME),
+    ("mhlo.acosh", chlo::Acosh::NAME),
+    ("mhlo.asin", chlo::Asin::NAME),
+    ("mhlo.asinh", chlo::Asinh::NAME),
+    ("mhlo.atanh", chlo::Atanh::NAME),
+    ("mhlo.cosh", chlo::Cosh::NAME),
+    ("mhlo.erf", chlo::Erf::NAME),
+    ("mhlo.sinh", chlo::Sinh::NAME),
+    ("mhlo.tan", chlo::Tan::NAME),
 ];
 
 fn run(module: Op) -> Result {
-    let stays = |op: Op| matches!(op.name(), "chlo.erf" | "chlo.erfc") && op.operand(0).element().is_float();
-    let applies = |op: Op| op.name().starts_with("chlo.") && !stays(op) && !op.is("chlo.top_k");
-    expand(module, |op| applies(op) || TARGETS.contains(&kind(op)), expansion)
+    expand(module, needs_expansion, expansion)
+}
+
+pub fn needs_expansion(op: Op) -> bool {
+    match AnyOp::cast(op) {
+        Some(AnyOp::Erf(_) | AnyOp::Erfc(_)) => !op.operand(0).element().is_float(),
+        Some(AnyOp::TopK(_)) => false,
+        Some(_) => true,
+        None => called_function(op).is_some(),
+    }
+}
+
+/// The op that a custom call stands for.
+pub fn called_function(op: Op) -> Option<&'static str> {
+    let target = stablehlo::CustomCall::cast(op)?.call_target_name();
+    CALLS.iter().find(|call| call.0 == target).map(|call| call.1)
+}
+
+/// The op that a broadcasting one applies, once its operands have one shape.
+pub fn after_broadcasting(op: Op) -> Option<&'static str> {
+    Some(match op.name() {
+        chlo::BroadcastAdd::NAME => stablehlo::Add::NAME,
+        chlo::BroadcastAnd::NAME => stablehlo::And::NAME,
+        chlo::BroadcastAtan2::NAME => stablehlo::Atan2::NAME,
+        chlo::BroadcastCompare::NAME => stablehlo::Compare::NAME,
+        chlo::BroadcastComplex::NAME => stablehlo::Complex::NAME,
+        chlo::BroadcastDivide::NAME => stablehlo::Divide::NAME,
+        chlo::BroadcastMaximum::NAME => stablehlo::Maximum::NAME,
+        chlo::BroadcastMinimum::NAME => stablehlo::Minimum::NAME,
+        chlo::BroadcastMultiply::NAME => stablehlo::Multiply::NAME,
+        chlo::BroadcastNextAfter::NAME => chlo::NextAfter::NAME,
+        chlo::BroadcastOr::NAME => stablehlo::Or::NAME,
+        chlo::BroadcastPolygamma::NAME => chlo::Polygamma::NAME,
+        chlo::BroadcastPower::NAME => stablehlo::Power::NAME,
+        chlo::BroadcastRemainder::NAME => stablehlo::Remainder::NAME,
+        chlo::BroadcastSelect::NAME => stablehlo::Select::NAME,
+        chlo::BroadcastShiftLeft::NAME => stablehlo::ShiftLeft::NAME,
+        chlo::BroadcastShiftRightArithmetic::NAME => stablehlo::ShiftRightArithmetic::NAME,
+        chlo::BroadcastShiftRightLogical::NAME => stablehlo::ShiftRightLogical::NAME,
+        chlo::BroadcastSubtract::NAME => stablehlo::Subtract::NAME,
+        chlo::BroadcastXor::NAME => stablehlo::Xor::NAME,
+        chlo::BroadcastZeta::NAME => chlo::Zeta::NAME,
+        _ => return None,
+    })
 }
 
 fn expansion(op: Op, operands: &[Tensor]) -> Expansion {
-    let name = &kind(op)["chlo.".len()..];
-    let result = match name {
-        "scan" => return structured::scan(op, operands),
-        "ragged_dot" => structured::ragged_dot(op, operands)?,
-        "constant" => dsl::constant(op.attr("value").ok_or("has no value")?),
-        "constant_like" => constant_like(op.attr("value").ok_or("has no value")?, op.result(0).ty())?,
-        _ => match name.strip_prefix("broadcast_") {
-            Some(name) => broadcasting(op, name, operands)?,
-            None => function(name, operands)?,
-        },
-    };
-    Ok(vec![result])
+    Ok(vec![match (AnyOp::cast(op), after_broadcasting(op)) {
+        (Some(AnyOp::Scan(op)), _) => return structured::scan(op),
+        (Some(AnyOp::RaggedDot(op)), _) => structured::ragged_dot(op)?,
+        (Some(AnyOp::Constant(op)), _) => dsl::constant(op.value()),
+        (Some(AnyOp::ConstantLike(op)), _) => constant_like(op.value(), op.result().ty())?,
+        (_, Some(name)) => broadcasting(op, name, operands)?,
+        _ => function(called_function(op).unwrap_or(op.name()), operands)?,
+    }])
 }
 
 fn constant_like(value: Attr, ty: Type) -> std::result::Result<Tensor, String> {
@@ -70,7 +109,7 @@ fn constant_like(value: Attr, ty: Type) -> std::result::Result<Tensor, String> {
 /// An op whose operands broadcast as NumPy's do, or along `broadcast_dimensions`.
 fn broadcasting(op: Op, name: &str, operands: &[Tensor]) -> std::result::Result<Tensor, String> {
     let result = Tensor(op.result(0));
-    let given = op.attr("broadcast_dimensions").and_then(Attr::as_ints);
+    let given = chlo::Broadcasting::cast(op).and_then(|op| op.broadcast_dimensions()).map(|axes| dsl::axes(&axes));
     let broadcast = |x: &Tensor| {
         let trailing = || Vec::from_iter(result.rank() - x.rank()..result.rank());
         let axes = given.clone().filter(|_| x.rank() < result.rank()).unwrap_or_else(trailing);
@@ -82,16 +121,14 @@ fn broadcasting(op: Op, name: &str, operands: &[Tensor]) -> std::result::Result<
     let x: Vec<Tensor> =
         operands.iter().map(broadcast).collect::<Option<_>>().ok_or("has shapes that do not broadcast")?;
     require(x[x.len() - 2].ty() == x[x.len() - 1].ty(), "needs operands of one element type")?;
+    if let Some(op) = chlo::BroadcastCompare::cast(op) {
+        let b = dsl::builder();
+        let compare = stablehlo::Compare::build(&b, x[0].0, x[1].0, op.comparison_direction());
+        return Ok(Tensor(compare.compare_type(op.compare_type()).value(result.ty())));
+    }
     match name {
-        "next_after" | "polygamma" | "zeta" => function(name, &x),
-        "compare" => {
-            let convert =
-                |name, kind| Some((name, dsl::stablehlo_attr(&format!("<{kind} {}>", op.attr(name)?.case()))));
-            let attributes =
-                [convert("comparison_direction", "comparison_direction"), convert("compare_type", "comparison_type")];
-            Ok(dsl::make("stablehlo.compare", &x, &Vec::from_iter(attributes.into_iter().flatten()), result.ty()))
-        }
-        _ => Ok(dsl::make(&format!("stablehlo.{name}"), &x, &[], result.ty())),
+        chlo::NextAfter::NAME | chlo::Polygamma::NAME | chlo::Zeta::NAME => function(name, &x),
+        _ => Ok(dsl::make(name, &x, result.ty())),
     }
 }
 
@@ -100,12 +137,12 @@ pub fn function(name: &str, operands: &[Tensor]) -> std::result::Result<Tensor, 
     require(!operands.is_empty() && operands.iter().all(|x| x.ty() == operands[0].ty()), "needs operands of one type")?;
     let element = operands[0].element();
     let result = match (name, operands) {
-        ("square", &[x]) if x.is_complex() => Some(elementary::complex_square(x)),
-        ("square", &[x]) => Some(x * x),
-        ("conj", &[x]) => Some(x.conj()),
-        ("tan", &[x]) if element.part().is_float() => Some(x.tan()),
-        ("mulhi", &[x, y]) if element.is_integer() => Some(bits::high_product(x, y)),
-        ("next_after", &[x, y]) if element.is_float() => Some(bits::next_after(x, y)),
+        (chlo::Square::NAME, &[x]) if x.is_complex() => Some(elementary::complex_square(x)),
+        (chlo::Square::NAME, &[x]) => Some(x * x),
+        (chlo::Conj::NAME, &[x]) => Some(x.conj()),
+        (chlo::Tan::NAME, &[x]) if element.part().is_float() => Some(x.tan()),
+        (chlo::Mulhi::NAME, &[x, y]) if element.is_integer() => Some(bits::high_product(x, y)),
+        (chlo::NextAfter::NAME, &[x, y]) if element.is_float() => Some(bits::next_after(x, y)),
         (_, &[z]) if element.is_complex() => complex_function(name, z),
         _ if element.is_float() => real_function(name, &Vec::from_iter(operands.iter().map(|x| x.widened())))
             .map(|result| if result.element().is_float() { result.convert(element) } else { result }),
@@ -116,39 +153,39 @@ pub fn function(name: &str, operands: &[Tensor]) -> std::result::Result<Tensor, 
 
 fn real_function(name: &str, operands: &[Tensor]) -> Option<Tensor> {
     Some(match (name, operands) {
-        ("acos", &[x]) => elementary::acos(x),
-        ("acosh", &[x]) => elementary::acosh(x),
-        ("asin", &[x]) => elementary::asin(x),
-        ("asinh", &[x]) => elementary::asinh(x),
-        ("atan", &[x]) => x.atan2(1.0),
-        ("atanh", &[x]) => elementary::atanh(x),
-        ("bessel_i1e", &[x]) => special::bessel_i1e(x),
-        ("cosh", &[x]) => elementary::cosh(x),
-        ("digamma", &[x]) => gamma::digamma(x),
-        ("erf", &[x]) => dsl::elementwise("chlo.erf", &[x], x.element()),
-        ("erf_inv", &[x]) => special::erf_inv(x),
-        ("is_inf", &[x]) => x.is_infinite(),
-        ("is_neg_inf", &[x]) => x.equals(f64::NEG_INFINITY),
-        ("is_pos_inf", &[x]) => x.equals(f64::INFINITY),
-        ("lgamma", &[x]) => gamma::lgamma(x),
-        ("polygamma", &[n, x]) => gamma::polygamma(n, x),
-        ("sinh", &[x]) => elementary::sinh(x),
-        ("zeta", &[s, q]) => gamma::zeta(s, q),
+        (chlo::Acos::NAME, &[x]) => elementary::acos(x),
+        (chlo::Acosh::NAME, &[x]) => elementary::acosh(x),
+        (chlo::Asin::NAME, &[x]) => elementary::asin(x),
+        (chlo::Asinh::NAME, &[x]) => elementary::asinh(x),
+        (chlo::Atan::NAME, &[x]) => x.atan2(1.0),
+        (chlo::Atanh::NAME, &[x]) => elementary::atanh(x),
+        (chlo::BesselI1e::NAME, &[x]) => special::bessel_i1e(x),
+        (chlo::Cosh::NAME, &[x]) => elementary::cosh(x),
+        (chlo::Digamma::NAME, &[x]) => gamma::digamma(x),
+        (chlo::Erf::NAME, &[x]) => dsl::elementwise(chlo::Erf::NAME, &[x], x.element()),
+        (chlo::ErfInv::NAME, &[x]) => special::erf_inv(x),
+        (chlo::IsInf::NAME, &[x]) => x.is_infinite(),
+        (chlo::IsNegInf::NAME, &[x]) => x.equals(f64::NEG_INFINITY),
+        (chlo::IsPosInf::NAME, &[x]) => x.equals(f64::INFINITY),
+        (chlo::Lgamma::NAME, &[x]) => gamma::lgamma(x),
+        (chlo::Polygamma::NAME, &[n, x]) => gamma::polygamma(n, x),
+        (chlo::Sinh::NAME, &[x]) => elementary::sinh(x),
+        (chlo::Zeta::NAME, &[s, q]) => gamma::zeta(s, q),
         _ => return None,
     })
 }
 
 fn complex_function(name: &str, z: Tensor) -> Option<Tensor> {
     Some(match name {
-        "_asin_acos_kernel" => inverse::asin_acos_kernel(z),
-        "acos" => inverse::acos(z),
-        "acosh" => inverse::acosh(z),
-        "asin" => inverse::asin(z),
-        "asinh" => inverse::asin(z.times_i()).over_i(),
-        "atan" => inverse::atanh(z.times_i()).over_i(),
-        "atanh" => inverse::atanh(z),
-        "cosh" => exponential::cosh(z),
-        "sinh" => exponential::sinh(z),
+        chlo::AsinAcosKernel::NAME => inverse::asin_acos_kernel(z),
+        chlo::Acos::NAME => inverse::acos(z),
+        chlo::Acosh::NAME => inverse::acosh(z),
+        chlo::Asin::NAME => inverse::asin(z),
+        chlo::Asinh::NAME => inverse::asin(z.times_i()).over_i(),
+        chlo::Atan::NAME => inverse::atanh(z.times_i()).over_i(),
+        chlo::Atanh::NAME => inverse::atanh(z),
+        chlo::Cosh::NAME => exponential::cosh(z),
+        chlo::Sinh::NAME => exponential::sinh(z),
         _ => return None,
     })
 }

@@ -1,18 +1,19 @@
 //! `chlo.scan` and `chlo.ragged_dot`.
 
-use metalx_dialect::{Op, Type, types};
+use metalx_dialect::ops::chlo;
+use metalx_dialect::{Type, types};
 
-use crate::normalize::dsl::{Tensor, dot_general, fill, for_each_of};
+use crate::normalize::dsl::{Tensor, axes, dot_general, fill, for_each_of, tensors};
 use crate::normalize::rewrite::{Expansion, require, splice};
 
 /// A loop whose body takes a slice of each input and the carries, and gives a slice of each output and the carries.
-pub fn scan(op: Op, operands: &[Tensor]) -> Expansion {
-    let (inputs, carries) = operands.split_at(op.axes("operandSegmentSizes")[0]);
-    let (axis, body, results) = (op.int("dimension"), op.body(0), op.result_types());
+pub fn scan(op: chlo::Scan) -> Expansion {
+    let (inputs, carries) = (tensors(&op.inputs()), tensors(&op.inits()));
+    let (axis, body, results) = (op.dimension(), op.body(), op.result_types());
     let outputs = &results[..results.len().checked_sub(carries.len()).ok_or("has fewer results than carries")?];
     let scanned: Vec<Type> = inputs.iter().map(|input| input.ty()).chain(outputs.iter().copied()).collect();
     let length = |ty: &Type| ty.shape().get(axis as usize).copied();
-    let count = scanned.first().map_or_else(|| op.attr("scan_dim_size")?.as_int(), length).ok_or("has no length")?;
+    let count = scanned.first().map_or_else(|| op.scan_dim_size(), length).ok_or("has no length")?;
     require(scanned.iter().all(|ty| length(ty) == Some(count)), "needs inputs and outputs of one length")?;
     require(i32::try_from(count).is_ok(), "needs a length below 2^31")?;
     let slice = |ty: &Type| {
@@ -27,7 +28,7 @@ pub fn scan(op: Op, operands: &[Tensor]) -> Expansion {
 
     let initial: Vec<Tensor> = outputs.iter().map(|&ty| fill(ty, 0)).chain(carries.iter().copied()).collect();
     Ok(for_each_of(count, &initial, |step, carried| {
-        let position = if op.flag("is_reverse") { (count - 1) as f64 - step } else { step };
+        let position = if op.is_reverse() == Some(true) { (count - 1) as f64 - step } else { step };
         let (stacks, carries) = carried.split_at(outputs.len());
         let slices = inputs.iter().map(|input| input.window(axis, position, 1).remove_axis(axis));
         let mut next = splice(body, &Vec::from_iter(slices.chain(carries.iter().copied())));
@@ -40,12 +41,12 @@ pub fn scan(op: Op, operands: &[Tensor]) -> Expansion {
 
 /// A product in which consecutive groups along one axis of `lhs` stay apart. `lhs` gets an axis for the group, and is
 /// zero outside it.
-pub fn ragged_dot(op: Op, operands: &[Tensor]) -> Result<Tensor, String> {
-    let &[lhs, rhs, sizes] = operands else { return Err("must have three operands".to_owned()) };
-    let numbers = op.attr("ragged_dot_dimension_numbers").ok_or("has no dimension numbers")?;
-    let [batch, contracted] = ["batching", "contracting"]
-        .map(|role| ["lhs", "rhs"].map(|side| numbers.field(&format!("{side}_{role}_dimensions"))));
-    let (ragged, group) = (numbers.field("lhs_ragged_dimensions"), numbers.field("rhs_group_dimensions"));
+pub fn ragged_dot(op: chlo::RaggedDot) -> Result<Tensor, String> {
+    let [lhs, rhs, sizes] = [op.lhs(), op.rhs(), op.group_sizes()].map(Tensor);
+    let numbers = op.ragged_dot_dimension_numbers();
+    let batch = [axes(&numbers.lhs_batching_dimensions), axes(&numbers.rhs_batching_dimensions)];
+    let contracted = [axes(&numbers.lhs_contracting_dimensions), axes(&numbers.rhs_contracting_dimensions)];
+    let (ragged, group) = (axes(&numbers.lhs_ragged_dimensions), axes(&numbers.rhs_group_dimensions));
     let within =
         |x: Tensor, lists: [&Vec<i64>; 3]| lists.into_iter().flatten().all(|axis| (0..x.rank()).contains(axis));
     let in_range =
@@ -54,7 +55,7 @@ pub fn ragged_dot(op: Op, operands: &[Tensor]) -> Result<Tensor, String> {
     let sizes_of = |x: Tensor, axes: &[i64]| Vec::from_iter(axes.iter().map(|&axis| x.size(axis)));
     let agree = |pair: &[Vec<i64>; 2]| sizes_of(lhs, &pair[0]) == sizes_of(rhs, &pair[1]);
     require(agree(&batch) && agree(&contracted), "pairs axes of different sizes")?;
-    let (ragged, element) = (ragged[0], op.result(0).element());
+    let (ragged, element) = (ragged[0], op.result().element());
     if batch[0].contains(&ragged) {
         return Ok(dot_general(lhs, rhs, [&batch[0], &batch[1]], [&contracted[0], &contracted[1]], element));
     }

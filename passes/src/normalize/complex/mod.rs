@@ -9,10 +9,11 @@ pub mod inverse;
 
 use std::f64::consts::{LN_2, LOG2_E};
 
+use metalx_dialect::ops::stablehlo;
+use metalx_dialect::ops::stablehlo::{AnyOp, ComparisonDirection, ElementwiseOp};
 use metalx_dialect::{Op, Pass, Result};
 
 use super::dsl::Tensor;
-use super::legality::is_elementwise;
 use super::rewrite::{Expansion, expand};
 use algebraic::{abs, divide, sqrt};
 use exponential::{cosh, exp, sinh, tanh};
@@ -21,64 +22,69 @@ use inverse::log;
 pub const PASS: Pass = Pass { name: "metalx-expand-complex", summary: "Expand the functions of complex numbers", run };
 
 fn run(module: Op) -> Result {
-    let is_complex = |op: Op| op.operands().first().is_some_and(|operand| operand.element().is_complex());
-    expand(module, |op| is_elementwise(op) && is_complex(op) && !stays(op), expansion)
+    expand(module, needs_expansion, expansion)
 }
 
-fn stays(op: Op) -> bool {
-    match &op.name()["stablehlo.".len()..] {
-        "add" | "subtract" | "multiply" | "negate" | "real" | "imag" | "convert" | "bitcast_convert" => true,
-        "compare" => matches!(op.case("comparison_direction").as_str(), "EQ" | "NE"),
-        _ => false,
-    }
+pub fn needs_expansion(op: Op) -> bool {
+    use AnyOp::*;
+    let is_on_complex = ElementwiseOp::is(op) && op.operand(0).element().is_complex();
+    is_on_complex
+        && match AnyOp::cast(op) {
+            Some(
+                Add(_) | Subtract(_) | Multiply(_) | Negate(_) | Real(_) | Imag(_) | Convert(_) | BitcastConvert(_),
+            ) => false,
+            Some(Compare(op)) => {
+                !matches!(op.comparison_direction(), ComparisonDirection::Eq | ComparisonDirection::Ne)
+            }
+            _ => true,
+        }
 }
 
 fn expansion(op: Op, operands: &[Tensor]) -> Expansion {
-    let result = match (&op.name()["stablehlo.".len()..], operands) {
-        ("compare", &[z, w]) => compare(&op.case("comparison_direction"), z, w),
-        (name, _) => function(name, operands).ok_or("is not defined for complex numbers")?,
-    };
-    Ok(vec![result])
+    Ok(vec![match stablehlo::Compare::cast(op) {
+        Some(op) => compare(op.comparison_direction(), operands[0], operands[1]),
+        None => function(op.name(), operands).ok_or("is not defined for complex numbers")?,
+    }])
 }
 
 /// The StableHLO op `name`, which has no attributes, on complex numbers.
 pub fn function(name: &str, operands: &[Tensor]) -> Option<Tensor> {
     Some(match (name, operands) {
-        ("abs", &[z]) => abs(z),
-        ("atan2", &[y, x]) => log(divide(x + y.times_i(), sqrt(x * x + y * y))).over_i(),
-        ("cbrt", &[z]) => algebraic::cbrt(z),
-        ("clamp", &[low, z, high]) => minimum(maximum(z, low), high),
-        ("cosine", &[z]) => cosh(z.times_i()),
-        ("divide", &[z, w]) => divide(z, w),
-        ("exp2", &[z]) => exp(z * LN_2),
-        ("exponential", &[z]) => exp(z),
-        ("exponential_minus_one", &[z]) => exponential::expm1(z),
-        ("fma", &[z, w, addend]) => z * w + addend,
-        ("log", &[z]) => log(z),
-        ("log2", &[z]) => log(z) * LOG2_E,
-        ("log_plus_one", &[z]) => inverse::log1p(z),
-        ("logistic", &[z]) => divide(z.filled(1.0), 1.0 + exp(-z)),
-        ("maximum", &[z, w]) => maximum(z, w),
-        ("minimum", &[z, w]) => minimum(z, w),
-        ("power", &[z, w]) => exponential::power(z, w),
-        ("rsqrt", &[z]) => algebraic::rsqrt(z),
-        ("sign", &[z]) => (z / abs(z)).except(z.equals(0.0), z),
-        ("sine", &[z]) => sinh(z.times_i()).over_i(),
-        ("sqrt", &[z]) => sqrt(z),
-        ("tan", &[z]) => exponential::tan(z),
-        ("tanh", &[z]) => tanh(z),
+        (stablehlo::Abs::NAME, &[z]) => abs(z),
+        (stablehlo::Atan2::NAME, &[y, x]) => log(divide(x + y.times_i(), sqrt(x * x + y * y))).over_i(),
+        (stablehlo::Cbrt::NAME, &[z]) => algebraic::cbrt(z),
+        (stablehlo::Clamp::NAME, &[low, z, high]) => minimum(maximum(z, low), high),
+        (stablehlo::Cosine::NAME, &[z]) => cosh(z.times_i()),
+        (stablehlo::Divide::NAME, &[z, w]) => divide(z, w),
+        (stablehlo::Exp2::NAME, &[z]) => exp(z * LN_2),
+        (stablehlo::Exponential::NAME, &[z]) => exp(z),
+        (stablehlo::ExponentialMinusOne::NAME, &[z]) => exponential::expm1(z),
+        (stablehlo::Fma::NAME, &[z, w, addend]) => z * w + addend,
+        (stablehlo::Log::NAME, &[z]) => log(z),
+        (stablehlo::Log2::NAME, &[z]) => log(z) * LOG2_E,
+        (stablehlo::LogPlusOne::NAME, &[z]) => inverse::log1p(z),
+        (stablehlo::Logistic::NAME, &[z]) => divide(z.filled(1.0), 1.0 + exp(-z)),
+        (stablehlo::Maximum::NAME, &[z, w]) => maximum(z, w),
+        (stablehlo::Minimum::NAME, &[z, w]) => minimum(z, w),
+        (stablehlo::Power::NAME, &[z, w]) => exponential::power(z, w),
+        (stablehlo::Rsqrt::NAME, &[z]) => algebraic::rsqrt(z),
+        (stablehlo::Sign::NAME, &[z]) => (z / abs(z)).except(z.equals(0.0), z),
+        (stablehlo::Sine::NAME, &[z]) => sinh(z.times_i()).over_i(),
+        (stablehlo::Sqrt::NAME, &[z]) => sqrt(z),
+        (stablehlo::Tan::NAME, &[z]) => exponential::tan(z),
+        (stablehlo::Tanh::NAME, &[z]) => tanh(z),
         _ => return None,
     })
 }
 
-fn compare(direction: &str, z: Tensor, w: Tensor) -> Tensor {
+fn compare(direction: ComparisonDirection, z: Tensor, w: Tensor) -> Tensor {
     z.real().equals(w.real()).select(z.imag().compare(direction, w.imag()), z.real().compare(direction, w.real()))
 }
 
 fn maximum(z: Tensor, w: Tensor) -> Tensor {
-    (compare("GE", z, w) | z.real().is_nan()).select(z, w)
+    (compare(ComparisonDirection::Ge, z, w) | z.real().is_nan()).select(z, w)
 }
 
 fn minimum(z: Tensor, w: Tensor) -> Tensor {
-    (compare("LE", z, w) | z.real().is_nan()).select(z, w)
+    (compare(ComparisonDirection::Le, z, w) | z.real().is_nan()).select(z, w)
 }

@@ -1,8 +1,9 @@
 //! Constants, and numbers as operands.
 
+use metalx_dialect::ops::stablehlo;
 use metalx_dialect::{Attr, Type};
 
-use super::{Axis, Tensor, make};
+use super::{Axis, Tensor, builder};
 
 /// A tensor, or a number that takes the type of the tensor beside it.
 pub trait Operand: Copy {
@@ -49,7 +50,7 @@ impl Operand for i64 {
 
 /// The constant that a tensor attribute spells.
 pub fn constant(value: Attr) -> Tensor {
-    make("stablehlo.constant", &[], &[("value", value)], value.ty())
+    Tensor(stablehlo::Constant::build(&builder(), value).value(value.ty()))
 }
 
 /// A tensor with one number everywhere.
@@ -74,8 +75,8 @@ pub fn complex_table(shape: &[i64], element: Type, entries: impl IntoIterator<It
 
 /// Each element's position along `axis`.
 pub fn iota(shape: &[i64], axis: Axis, element: Type) -> Tensor {
-    let axis = Attr::int(axis.rem_euclid(shape.len() as i64));
-    make("stablehlo.iota", &[], &[("iota_dimension", axis)], Type::tensor(shape, element))
+    let axis = axis.rem_euclid(shape.len() as i64) as usize;
+    Tensor(stablehlo::Iota::build(&builder(), axis).value(Type::tensor(shape, element)))
 }
 
 impl Tensor {

@@ -3,8 +3,10 @@
 use std::ops;
 
 use metalx_dialect::Type;
+use metalx_dialect::ops::stablehlo;
+use metalx_dialect::ops::stablehlo::ComparisonDirection;
 
-use super::{Operand, Tensor, make, stablehlo_attr};
+use super::{Operand, Tensor, builder, make};
 
 /// The tensors, broadcast to one shape.
 fn aligned(operands: &[Tensor]) -> Vec<Tensor> {
@@ -20,7 +22,7 @@ fn aligned(operands: &[Tensor]) -> Vec<Tensor> {
 /// The op `name` of the operands, broadcast to one shape.
 pub fn elementwise(name: &str, operands: &[Tensor], element: Type) -> Tensor {
     let operands = aligned(operands);
-    make(name, &operands, &[], Type::tensor(&operands[0].shape(), element))
+    make(name, &operands, Type::tensor(&operands[0].shape(), element))
 }
 
 /// Two operands with one element type. At least one must be a tensor.
@@ -38,7 +40,7 @@ fn binary(name: &str, x: impl Operand, y: impl Operand) -> Tensor {
 /// Complex numbers from their parts.
 pub fn complex(real: impl Operand, imaginary: impl Operand) -> Tensor {
     let parts = unified(real, imaginary);
-    elementwise("stablehlo.complex", &parts, Type::complex(parts[0].element()))
+    elementwise(stablehlo::Complex::NAME, &parts, Type::complex(parts[0].element()))
 }
 
 /// A product or quotient. A real factor scales each part, which is cheaper and keeps infinities.
@@ -58,7 +60,7 @@ fn product(name: &str, x: impl Operand, y: impl Operand) -> Tensor {
 }
 
 macro_rules! operators {
-    ($($operator:ident $method:ident $build:ident $name:literal,)*) => {$(
+    ($($operator:ident $method:ident $build:ident $name:path,)*) => {$(
         impl<T: Operand> ops::$operator<T> for Tensor {
             type Output = Tensor;
             fn $method(self, other: T) -> Tensor {
@@ -76,74 +78,84 @@ macro_rules! operators {
 }
 
 operators! {
-    Add add binary "stablehlo.add",
-    Sub sub binary "stablehlo.subtract",
-    Mul mul product "stablehlo.multiply",
-    Div div scaling "stablehlo.divide",
-    Rem rem binary "stablehlo.remainder",
-    BitAnd bitand binary "stablehlo.and",
-    BitOr bitor binary "stablehlo.or",
-    BitXor bitxor binary "stablehlo.xor",
-    Shl shl binary "stablehlo.shift_left",
-    Shr shr binary "stablehlo.shift_right_logical",
+    Add add binary stablehlo::Add::NAME,
+    Sub sub binary stablehlo::Subtract::NAME,
+    Mul mul product stablehlo::Multiply::NAME,
+    Div div scaling stablehlo::Divide::NAME,
+    Rem rem binary stablehlo::Remainder::NAME,
+    BitAnd bitand binary stablehlo::And::NAME,
+    BitOr bitor binary stablehlo::Or::NAME,
+    BitXor bitxor binary stablehlo::Xor::NAME,
+    Shl shl binary stablehlo::ShiftLeft::NAME,
+    Shr shr binary stablehlo::ShiftRightLogical::NAME,
 }
 
 impl ops::Neg for Tensor {
     type Output = Tensor;
     fn neg(self) -> Tensor {
-        elementwise("stablehlo.negate", &[self], self.element())
+        elementwise(stablehlo::Negate::NAME, &[self], self.element())
     }
 }
 
 impl ops::Not for Tensor {
     type Output = Tensor;
     fn not(self) -> Tensor {
-        elementwise("stablehlo.not", &[self], self.element())
+        elementwise(stablehlo::Not::NAME, &[self], self.element())
     }
 }
 
 macro_rules! functions {
-    (unary $($method:ident $name:literal,)*) => {$(
+    (unary $($method:ident $name:path,)*) => {$(
         pub fn $method(self) -> Tensor {
             elementwise($name, &[self], self.element())
         }
     )*};
-    (binary $($method:ident $name:literal,)*) => {$(
+    (binary $($method:ident $name:path,)*) => {$(
         pub fn $method(self, other: impl Operand) -> Tensor {
             binary($name, self, other)
         }
     )*};
-    (compare $($method:ident $direction:literal,)*) => {$(
+    (compare $($method:ident $direction:ident,)*) => {$(
         pub fn $method(self, other: impl Operand) -> Tensor {
-            self.compare($direction, other)
+            self.compare(ComparisonDirection::$direction, other)
         }
     )*};
 }
 
 impl Tensor {
     functions! { unary
-        sqrt "stablehlo.sqrt", cbrt "stablehlo.cbrt", floor "stablehlo.floor",
-        round "stablehlo.round_nearest_even", exp "stablehlo.exponential", expm1 "stablehlo.exponential_minus_one",
-        log "stablehlo.log", log1p "stablehlo.log_plus_one", sin "stablehlo.sine", cos "stablehlo.cosine",
-        tan "stablehlo.tan", sign "stablehlo.sign",
+        sqrt stablehlo::Sqrt::NAME,
+        cbrt stablehlo::Cbrt::NAME,
+        floor stablehlo::Floor::NAME,
+        round stablehlo::RoundNearestEven::NAME,
+        exp stablehlo::Exponential::NAME,
+        expm1 stablehlo::ExponentialMinusOne::NAME,
+        log stablehlo::Log::NAME,
+        log1p stablehlo::LogPlusOne::NAME,
+        sin stablehlo::Sine::NAME,
+        cos stablehlo::Cosine::NAME,
+        tan stablehlo::Tan::NAME,
+        sign stablehlo::Sign::NAME,
     }
     functions! { binary
-        max "stablehlo.maximum", min "stablehlo.minimum", pow "stablehlo.power", atan2 "stablehlo.atan2",
-        shift_right_signed "stablehlo.shift_right_arithmetic",
+        max stablehlo::Maximum::NAME,
+        min stablehlo::Minimum::NAME,
+        pow stablehlo::Power::NAME,
+        atan2 stablehlo::Atan2::NAME,
+        shift_right_signed stablehlo::ShiftRightArithmetic::NAME,
     }
-    functions! { compare equals "EQ", differs "NE", lt "LT", le "LE", gt "GT", ge "GE", }
+    functions! { compare equals Eq, differs Ne, lt Lt, le Le, gt Gt, ge Ge, }
 
-    /// A comparison in the direction that StableHLO names so.
-    pub fn compare(self, direction: &str, other: impl Operand) -> Tensor {
+    pub fn compare(self, direction: ComparisonDirection, other: impl Operand) -> Tensor {
         let operands = aligned(&unified(self, other));
-        let direction = ("comparison_direction", stablehlo_attr(&format!("<comparison_direction {direction}>")));
-        make("stablehlo.compare", &operands, &[direction], Type::tensor(&operands[0].shape(), Type::bool()))
+        let ty = Type::tensor(&operands[0].shape(), Type::bool());
+        Tensor(stablehlo::Compare::build(&builder(), operands[0].0, operands[1].0, direction).value(ty))
     }
 
     /// `on_true` where this predicate holds, and `on_false` elsewhere.
     pub fn select(self, on_true: impl Operand, on_false: impl Operand) -> Tensor {
         let [on_true, on_false] = unified(on_true, on_false);
-        elementwise("stablehlo.select", &[self, on_true, on_false], on_true.element())
+        elementwise(stablehlo::Select::NAME, &[self, on_true, on_false], on_true.element())
     }
 
     /// Itself, but `value` where `condition` holds.
@@ -152,12 +164,12 @@ impl Tensor {
     }
 
     pub fn convert(self, element: Type) -> Tensor {
-        if self.element() == element { self } else { elementwise("stablehlo.convert", &[self], element) }
+        if self.element() == element { self } else { elementwise(stablehlo::Convert::NAME, &[self], element) }
     }
 
     /// The same bits as another type of the same width.
     pub fn bitcast(self, element: Type) -> Tensor {
-        if self.element() == element { self } else { elementwise("stablehlo.bitcast_convert", &[self], element) }
+        if self.element() == element { self } else { elementwise(stablehlo::BitcastConvert::NAME, &[self], element) }
     }
 
     /// Its bits as signed integers.
@@ -166,19 +178,19 @@ impl Tensor {
     }
 
     pub fn abs(self) -> Tensor {
-        elementwise("stablehlo.abs", &[self], self.element().part())
+        elementwise(stablehlo::Abs::NAME, &[self], self.element().part())
     }
 
     pub fn real(self) -> Tensor {
-        if self.is_complex() { self.part("stablehlo.real", 0) } else { self }
+        if self.is_complex() { self.part(stablehlo::Real::NAME, 0) } else { self }
     }
 
     pub fn imag(self) -> Tensor {
-        if self.is_complex() { self.part("stablehlo.imag", 1) } else { self.filled(0.0) }
+        if self.is_complex() { self.part(stablehlo::Imag::NAME, 1) } else { self.filled(0.0) }
     }
 
     fn part(self, name: &str, position: usize) -> Tensor {
-        match self.0.defined_by("stablehlo.complex") {
+        match stablehlo::Complex::defining(self.0) {
             Some(op) => Tensor(op.operand(position)),
             None => elementwise(name, &[self], self.element().part()),
         }
@@ -205,7 +217,7 @@ impl Tensor {
 
     /// `self * factor + addend`, rounded once.
     pub fn fma(self, factor: Tensor, addend: Tensor) -> Tensor {
-        elementwise("stablehlo.fma", &[self, factor, addend], self.element())
+        elementwise(stablehlo::Fma::NAME, &[self, factor, addend], self.element())
     }
 
     /// The square of its absolute value.
@@ -215,7 +227,7 @@ impl Tensor {
     }
 
     pub fn is_finite(self) -> Tensor {
-        elementwise("stablehlo.is_finite", &[self], Type::bool())
+        elementwise(stablehlo::IsFinite::NAME, &[self], Type::bool())
     }
 
     pub fn is_infinite(self) -> Tensor {

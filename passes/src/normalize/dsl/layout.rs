@@ -1,8 +1,10 @@
 //! Operations that move elements.
 
+use metalx_dialect::ops::stablehlo::GatherAxes;
+use metalx_dialect::ops::{Draft, OpView, stablehlo};
 use metalx_dialect::{Attr, Type};
 
-use super::{Axis, COLUMN, Operand, ROW, Tensor, constants::constant, make, stablehlo_attr};
+use super::{Axis, COLUMN, Operand, ROW, Tensor, builder, constants::constant, from_front, values};
 
 /// The tensors one after another along `axis`.
 pub fn concatenate(pieces: &[Tensor], axis: Axis) -> Tensor {
@@ -11,15 +13,13 @@ pub fn concatenate(pieces: &[Tensor], axis: Axis) -> Tensor {
         return first;
     }
     let shape = first.shape_with(axis, pieces.iter().map(|piece| piece.size(axis)).sum());
-    let dimension = ("dimension", Attr::int(first.axis(axis) as i64));
-    make("stablehlo.concatenate", pieces, &[dimension], Type::tensor(&shape, first.element()))
+    first.moved(stablehlo::Concatenate::build(&builder(), &values(pieces), first.axis(axis)), &shape)
 }
 
 impl Tensor {
-    /// A layout op whose first operand is this tensor.
-    fn moved(self, name: &str, others: &[Tensor], lists: &[(&str, &[i64])], shape: &[i64]) -> Tensor {
-        let attributes: Vec<_> = lists.iter().map(|&(name, list)| (name, Attr::ints(list))).collect();
-        make(name, &[&[self], others].concat(), &attributes, Type::tensor(shape, self.element()))
+    /// The result of an op that moves the elements of this tensor into one of `shape`.
+    fn moved(self, op: Draft<impl OpView>, shape: &[i64]) -> Tensor {
+        Tensor(op.value(Type::tensor(shape, self.element())))
     }
 
     /// A list with `value` for `axis` and `others` for the rest.
@@ -35,7 +35,7 @@ impl Tensor {
         }
         match self.0.constant().filter(|value| value.is_splat()).and_then(|value| value.element_bytes(0)) {
             Some(bytes) => constant(Attr::elements(ty, if ty.count() == 0 { &[] } else { &bytes })),
-            None => self.moved("stablehlo.broadcast_in_dim", &[], &[("broadcast_dimensions", axes)], shape),
+            None => self.moved(stablehlo::BroadcastInDim::build(&builder(), self.0, &from_front(axes)), shape),
         }
     }
 
@@ -46,7 +46,7 @@ impl Tensor {
     }
 
     pub fn reshape(self, shape: &[i64]) -> Tensor {
-        if self.shape() == shape { self } else { self.moved("stablehlo.reshape", &[], &[], shape) }
+        if self.shape() == shape { self } else { self.moved(stablehlo::Reshape::build(&builder(), self.0), shape) }
     }
 
     /// With `count` axes from `axis` on reshaped to `sizes`.
@@ -71,7 +71,7 @@ impl Tensor {
             return self;
         }
         let shape: Vec<i64> = permutation.iter().map(|&axis| self.size(axis)).collect();
-        self.moved("stablehlo.transpose", &[], &[("permutation", permutation)], &shape)
+        self.moved(stablehlo::Transpose::build(&builder(), self.0, &from_front(permutation)), &shape)
     }
 
     pub fn swap_axes(self, first: Axis, second: Axis) -> Tensor {
@@ -91,15 +91,17 @@ impl Tensor {
     }
 
     pub fn reverse(self, axis: Axis) -> Tensor {
-        self.moved("stablehlo.reverse", &[], &[("dimensions", &[self.axis(axis) as i64])], &self.shape())
+        self.moved(stablehlo::Reverse::build(&builder(), self.0, &[self.axis(axis)]), &self.shape())
     }
 
     /// StableHLO's `slice`.
     pub fn slice_all(self, starts: &[i64], limits: &[i64], strides: &[i64]) -> Tensor {
         let size = |axis: usize| ((limits[axis] - starts[axis]) as u64).div_ceil(strides[axis] as u64) as i64;
         let shape: Vec<i64> = (0..starts.len()).map(size).collect();
-        let lists = [("start_indices", starts), ("limit_indices", limits), ("strides", strides)];
-        if shape == self.shape() { self } else { self.moved("stablehlo.slice", &[], &lists, &shape) }
+        if shape == self.shape() {
+            return self;
+        }
+        self.moved(stablehlo::Slice::build(&builder(), self.0, starts, limits, strides), &shape)
     }
 
     /// The positions `range` along one axis.
@@ -116,19 +118,23 @@ impl Tensor {
     /// `size` positions along an axis, from the scalar `start`.
     pub fn window(self, axis: Axis, start: Tensor, size: i64) -> Tensor {
         let (shape, starts) = (self.shape_with(axis, size), self.per_axis(axis, start, start.filled(0)));
-        self.moved("stablehlo.dynamic_slice", &starts, &[("slice_sizes", &shape)], &shape)
+        self.window_all(&starts, &shape)
+    }
+
+    /// StableHLO's `dynamic_slice`.
+    pub fn window_all(self, starts: &[Tensor], shape: &[i64]) -> Tensor {
+        self.moved(stablehlo::DynamicSlice::build(&builder(), self.0, &values(starts), shape), shape)
     }
 
     /// With `update` written along an axis from the scalar `start`.
     pub fn with_window(self, axis: Axis, start: Tensor, update: Tensor) -> Tensor {
-        let others = [vec![update], self.per_axis(axis, start, start.filled(0))].concat();
-        self.moved("stablehlo.dynamic_update_slice", &others, &[], &self.shape())
+        let starts = values(&self.per_axis(axis, start, start.filled(0)));
+        self.moved(stablehlo::DynamicUpdateSlice::build(&builder(), self.0, update.0, &starts), &self.shape())
     }
 
     /// StableHLO's `pad`, to a result of `shape`.
     pub fn pad_all(self, value: Tensor, [low, high, interior]: [&[i64]; 3], shape: &[i64]) -> Tensor {
-        let lists = [("edge_padding_low", low), ("edge_padding_high", high), ("interior_padding", interior)];
-        self.moved("stablehlo.pad", &[value], &lists, shape)
+        self.moved(stablehlo::Pad::build(&builder(), self.0, value.0, low, high, interior), shape)
     }
 
     /// With copies of `value` before and after it along one axis.
@@ -151,16 +157,20 @@ impl Tensor {
         let (taken, rank) = (self.axis(axis) as i64, self.rank());
         let size = if indices.rank() >= rank - taken { indices.size(taken - rank) } else { 1 };
         let shape = self.shape_with(axis, size);
-        let others: Vec<i64> = (0..rank).filter(|&each| each != taken).collect();
-        let batching = format!("operand_batching_dims = {others:?}, start_indices_batching_dims = {others:?}");
-        let numbers = format!("collapsed_slice_dims = [{taken}], {batching}, start_index_map = [{taken}]");
-        self.gather(indices.broadcast_to(&shape), &numbers, &vec![1; shape.len()], &shape)
+        let others = from_front(&Vec::from_iter((0..rank).filter(|&each| each != taken)));
+        let numbers = GatherAxes {
+            collapsed_slice_dims: vec![taken as usize],
+            operand_batching_dims: others.clone(),
+            start_indices_batching_dims: others,
+            start_index_map: vec![taken as usize],
+            ..GatherAxes::default()
+        };
+        self.gather(indices.broadcast_to(&shape), numbers, &vec![1; shape.len()], &shape)
     }
 
-    /// StableHLO's `gather` with one index for each element of `indices`. `numbers` has its other fields.
-    pub fn gather(self, indices: Tensor, numbers: &str, slice_sizes: &[i64], shape: &[i64]) -> Tensor {
-        let numbers = stablehlo_attr(&format!(".gather<{numbers}, index_vector_dim = {}>", indices.rank()));
-        let attributes = [("dimension_numbers", numbers), ("slice_sizes", Attr::ints(slice_sizes))];
-        make("stablehlo.gather", &[self, indices], &attributes, Type::tensor(shape, self.element()))
+    /// StableHLO's `gather` with one index for each element of `indices`, whatever `numbers` says of that.
+    pub fn gather(self, indices: Tensor, numbers: GatherAxes, slice_sizes: &[i64], shape: &[i64]) -> Tensor {
+        let numbers = GatherAxes { index_vector_dim: indices.shape().len(), ..numbers };
+        self.moved(stablehlo::Gather::build(&builder(), self.0, indices.0, numbers, slice_sizes), shape)
     }
 }

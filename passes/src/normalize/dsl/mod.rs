@@ -18,7 +18,7 @@ mod regions;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use metalx_dialect::{Attr, Builder, Op, Type, Value};
+use metalx_dialect::{Builder, Op, Type, Value};
 
 pub use constants::{Operand, complex_table, constant, fill, int, iota};
 pub use elementwise::{complex, elementwise};
@@ -53,16 +53,19 @@ pub fn builder() -> Rc<Builder> {
     BUILDER.with_borrow(Clone::clone).expect("tensors are built inside `before`")
 }
 
-/// A pure op with one result.
-pub fn make(name: &str, operands: &[Tensor], attributes: &[(&str, Attr)], ty: Type) -> Tensor {
-    let b = builder();
-    let op = attributes.iter().fold(b.op(name), |op, &(name, value)| op.attr(name, value));
-    Tensor(op.operands(&values(operands)).value(ty))
+/// A pure op with one result and no attributes.
+pub fn make(name: &str, operands: &[Tensor], ty: Type) -> Tensor {
+    Tensor(builder().op(name).operands(&values(operands)).value(ty))
 }
 
-/// One of StableHLO's own attributes.
-pub fn stablehlo_attr(text: &str) -> Attr {
-    Attr::parse(&format!("#stablehlo{text}")).expect("the StableHLO dialect is loaded")
+/// Axes that count from the front, as ops take them.
+fn from_front(axes: &[Axis]) -> Vec<usize> {
+    axes.iter().map(|&axis| axis as usize).collect()
+}
+
+/// The axes of an op, as the methods here take them.
+pub fn axes(axes: &[usize]) -> Vec<Axis> {
+    axes.iter().map(|&axis| axis as Axis).collect()
 }
 
 /// The values behind some tensors.

@@ -1,8 +1,9 @@
 //! Reductions, products, sorts and loops.
 
-use metalx_dialect::{Attr, Block, Builder, Location, Type};
+use metalx_dialect::ops::stablehlo;
+use metalx_dialect::{Block, Builder, Location, Type};
 
-use super::{Axis, Operand, Tensor, builder, int, make, stablehlo_attr, tensors, using, values};
+use super::{Axis, Operand, Tensor, builder, from_front, int, tensors, using, values};
 
 /// A region on scalars of these types that uses nothing from outside.
 pub fn scalar_region(location: Location, elements: &[Type], build: impl FnOnce(&[Tensor]) -> Tensor) -> Block {
@@ -10,7 +11,7 @@ pub fn scalar_region(location: Location, elements: &[Type], build: impl FnOnce(&
     let block = Block::new(&types, location);
     using(Builder::at_end(block, location), || {
         let result = build(&tensors(&block.arguments()));
-        builder().op("stablehlo.return").operands(&[result.0]).build();
+        stablehlo::Return::build(&builder(), &[result.0]).finish();
     });
     block
 }
@@ -20,9 +21,8 @@ pub fn sort(inputs: &[Tensor], axis: Axis, stable: bool, precedes: impl FnOnce(&
     let elements: Vec<Type> = inputs.iter().flat_map(|input| [input.element(); 2]).collect();
     let types: Vec<Type> = inputs.iter().map(|input| input.ty()).collect();
     let b = builder();
-    let op = b.op("stablehlo.sort").operands(&values(inputs)).results(&types);
-    let op = op.attr("dimension", Attr::int(inputs[0].axis(axis) as i64)).attr("is_stable", Attr::bool(stable));
-    tensors(&op.region(scalar_region(b.location(), &elements, precedes)).build().results())
+    let sort = stablehlo::Sort::build(&b, &values(inputs), scalar_region(b.location(), &elements, precedes));
+    tensors(&sort.dimension(inputs[0].axis(axis) as i64).is_stable(stable).results(&types).results())
 }
 
 /// A loop that carries tensors for as long as `test` holds of them.
@@ -33,10 +33,9 @@ pub fn while_loop(
 ) -> Vec<Tensor> {
     let types: Vec<Type> = initial.iter().map(|tensor| tensor.ty()).collect();
     let b = builder();
-    let test = b.block(&types, "stablehlo.return", |carried| vec![test(&tensors(carried)).0]);
-    let step = b.block(&types, "stablehlo.return", |carried| values(&step(&tensors(carried))));
-    let op = b.op("stablehlo.while").operands(&values(initial)).results(&types).regions([test, step]);
-    tensors(&op.build().results())
+    let test = b.block(&types, stablehlo::Return::NAME, |carried| vec![test(&tensors(carried)).0]);
+    let step = b.block(&types, stablehlo::Return::NAME, |carried| values(&step(&tensors(carried))));
+    tensors(&stablehlo::While::build(&b, &values(initial), test, step).results(&types).results())
 }
 
 /// A loop over `0..count` that carries tensors.
@@ -68,12 +67,13 @@ pub fn dot_general(lhs: Tensor, rhs: Tensor, batch: [&[i64]; 2], contracted: [&[
         let free = (0..operand.rank()).filter(|axis| !batch[side].contains(axis) && !contracted[side].contains(axis));
         shape.extend(free.map(|axis| operand.size(axis)));
     }
-    let numbers = stablehlo_attr(&format!(
-        ".dot<lhs_batching_dimensions = {:?}, rhs_batching_dimensions = {:?}, \
-         lhs_contracting_dimensions = {:?}, rhs_contracting_dimensions = {:?}>",
-        batch[0], batch[1], contracted[0], contracted[1]
-    ));
-    make("stablehlo.dot_general", &[lhs, rhs], &[("dot_dimension_numbers", numbers)], Type::tensor(&shape, element))
+    let numbers = stablehlo::DotAxes {
+        lhs_batching_dimensions: from_front(batch[0]),
+        rhs_batching_dimensions: from_front(batch[1]),
+        lhs_contracting_dimensions: from_front(contracted[0]),
+        rhs_contracting_dimensions: from_front(contracted[1]),
+    };
+    Tensor(stablehlo::DotGeneral::build(&builder(), lhs.0, rhs.0, &[], numbers).value(Type::tensor(&shape, element)))
 }
 
 impl Tensor {
@@ -87,9 +87,7 @@ impl Tensor {
         let ty = Type::tensor(&kept.map(|(_, size)| size).collect::<Vec<_>>(), self.element());
         let initial = initial.or_scalar(self.element());
         let region = scalar_region(builder().location(), &[self.element(); 2], |pair| combine(pair[0], pair[1]));
-        let b = builder();
-        let op = b.op("stablehlo.reduce").operands(&[self.0, initial.0]).axes("dimensions", &axes);
-        Tensor(op.results(&[ty]).region(region).build().result(0))
+        Tensor(stablehlo::Reduce::build(&builder(), &[self.0, initial.0], &axes, region).result(ty))
     }
 
     /// The sum over `axes`, which the result lacks.

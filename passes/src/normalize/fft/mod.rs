@@ -6,31 +6,33 @@
 mod roots;
 mod stockham;
 
+use metalx_dialect::ops::stablehlo;
+use metalx_dialect::ops::stablehlo::FftType;
 use metalx_dialect::{Op, Pass, Result, Type};
 
 use super::dsl::{self, Axis, Tensor, complex, concatenate};
-use super::rewrite::{Expansion, expand, require};
+use super::rewrite::{Expansion, expand_each, require};
 use roots::Roots;
 
 pub const PASS: Pass = Pass { name: "metalx-expand-fft", summary: "Expand fft into butterflies", run };
 
 fn run(module: Op) -> Result {
-    expand(module, |op| op.is("stablehlo.fft"), fft)
+    expand_each(module, fft)
 }
 
-fn fft(op: Op, operands: &[Tensor]) -> Expansion {
-    let (x, lengths, result) = (operands[0], op.ints("fft_length"), op.result(0).ty());
+fn fft(op: stablehlo::Fft, operands: &[Tensor]) -> Expansion {
+    let (x, lengths, result) = (operands[0], op.fft_length(), op.result().ty());
     require(lengths.iter().all(|&length| length < 1 << 30), "needs lengths below 2^30")?;
     let last = *lengths.last().ok_or("has no fft_length")?;
     if x.ty().count() == 0 {
         return Ok(vec![dsl::fill(result, 0.0)]);
     }
     let (outer_axes, count) = (-(lengths.len() as Axis)..-1, lengths.iter().product::<i64>() as f64);
-    Ok(vec![match op.attr("fft_type").ok_or("has no fft_type")?.case().as_str() {
-        "FFT" => outer_axes.rfold(forward(x, -1), forward),
-        "IFFT" => outer_axes.rfold(backward(x, -1), backward) * (1.0 / count),
-        "RFFT" => outer_axes.rfold(from_real(x), forward),
-        _ => to_real(outer_axes.fold(x, backward), last) * (1.0 / count),
+    Ok(vec![match op.fft_type() {
+        FftType::Fft => outer_axes.rfold(forward(x, -1), forward),
+        FftType::Ifft => outer_axes.rfold(backward(x, -1), backward) * (1.0 / count),
+        FftType::Rfft => outer_axes.rfold(from_real(x), forward),
+        FftType::Irfft => to_real(outer_axes.fold(x, backward), last) * (1.0 / count),
     }])
 }
 

@@ -3,7 +3,7 @@
 //! Between stages, the axis is two: `[n, s]` holds `s` transforms of length `n` that are still to do. A stage of radix
 //! `r` makes that `[n / r, r * s]`.
 
-use metalx_dialect::Attr;
+use metalx_dialect::ops::annotations;
 
 use super::roots::{Roots, root};
 use crate::normalize::dsl::{Axis, Tensor, complex_table, concatenate};
@@ -35,7 +35,7 @@ pub fn transform(z: Tensor, axis: Axis, radices: &[i64]) -> Tensor {
         };
         let outputs = Vec::from_iter((0..).zip(butterfly(&inputs)).map(twiddle));
         let joined = concatenate(&outputs, axis - 1);
-        joined.0.op().expect("a concatenation").set_attr("metalx.bundle", Attr::unit());
+        annotations::BUNDLE.set(joined.0.op().expect("a concatenation"));
         joined.regroup(axis - 1, 2, &[radix * stride])
     };
     radices.iter().fold(z.insert_axis(axis), stage).remove_axis(axis - 1)

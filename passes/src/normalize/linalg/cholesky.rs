@@ -1,10 +1,11 @@
 //! Expands `cholesky` as a right-looking factorization. A matrix that is not positive definite gives NaN, as in XLA.
 
+use metalx_dialect::ops::stablehlo;
 use metalx_dialect::{Op, Pass, Result};
 
 use super::{coordinates, diagonal, extend_with_identity, per_matrix, require_matrices, round_up};
 use crate::normalize::dsl::{COLUMN, ROW, Tensor, concatenate, for_each};
-use crate::normalize::rewrite::{Expansion, expand};
+use crate::normalize::rewrite::{Expansion, expand_each};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-cholesky", summary: "Expand cholesky", run };
 
@@ -18,13 +19,13 @@ const PANELS: i64 = 4;
 const NARROWEST_PANEL: i64 = 256;
 
 fn run(module: Op) -> Result {
-    expand(module, |op| op.is("stablehlo.cholesky"), cholesky)
+    expand_each(module, cholesky)
 }
 
-fn cholesky(op: Op, operands: &[Tensor]) -> Expansion {
+fn cholesky(op: stablehlo::Cholesky, operands: &[Tensor]) -> Expansion {
     let a = operands[0].widened();
     require_matrices(a)?;
-    let factor = if op.flag("lower") { lower_factor(a) } else { lower_factor(a.adjoint()).adjoint() };
+    let factor = if op.lower() == Some(true) { lower_factor(a) } else { lower_factor(a.adjoint()).adjoint() };
     Ok(vec![factor.convert(operands[0].element())])
 }
 

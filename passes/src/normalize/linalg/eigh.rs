@@ -3,11 +3,12 @@
 //! Its `backend_config` is `lower,sort,sweeps,tolerance`. It gives the eigenvectors, then the eigenvalues. The sweeps go
 //! on to the precision of the type if that is finer than the tolerance.
 
+use metalx_dialect::ops::{FromAttr, stablehlo};
 use metalx_dialect::{Op, Pass, Result, Type};
 
 use super::{coordinates, diagonal, identity, magnitude, per_matrix, require_matrices};
 use crate::normalize::dsl::{COLUMN, ROW, Tensor, fill, for_each, sort, while_loop};
-use crate::normalize::rewrite::{Expansion, expand, kind, require};
+use crate::normalize::rewrite::{Expansion, calls, expand, require};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-eigh", summary: "Expand Eigh as Jacobi rotations", run };
 
@@ -15,7 +16,7 @@ pub const PASS: Pass = Pass { name: "metalx-expand-eigh", summary: "Expand Eigh 
 pub const TARGET: &str = "Eigh";
 
 fn run(module: Op) -> Result {
-    expand(module, |op| kind(op) == TARGET, eigh)
+    expand(module, |op| calls(op, &[TARGET]), eigh)
 }
 
 fn eigh(op: Op, operands: &[Tensor]) -> Expansion {
@@ -23,8 +24,9 @@ fn eigh(op: Op, operands: &[Tensor]) -> Expansion {
     let (a, element) = (operands[0].widened(), operands[0].element());
     require_matrices(a)?;
     require(a.size(ROW) == a.size(COLUMN), "needs square matrices")?;
+    let config = stablehlo::CustomCall::cast(op).and_then(|call| String::from_attr(call.backend_config()?).ok());
     let numbers: Option<Vec<f64>> =
-        op.string("backend_config").split(',').map(|item| item.trim().parse().ok()).collect();
+        config.unwrap_or_default().split(',').map(|item| item.trim().parse().ok()).collect();
     let Some(&[lower, sorted, sweeps, tolerance]) = numbers.as_deref() else {
         return Err("needs a backend_config of the form 'lower,sort,sweeps,tolerance'".to_owned());
     };

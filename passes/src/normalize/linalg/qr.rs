@@ -8,12 +8,14 @@ use metalx_dialect::{Op, Pass, Result, Type};
 use super::triangular_solve::{Triangle, substitute};
 use super::{coordinates, identity, magnitude, require_matrices, round_up};
 use crate::normalize::dsl::{COLUMN, ROW, Tensor, fill, for_each, int};
-use crate::normalize::rewrite::{Expansion, expand, kind, require};
+use crate::normalize::rewrite::{Expansion, calls, expand, require};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-qr", summary: "Expand Qr and the product of its reflectors", run };
 
 /// The targets of the custom calls that this pass expands.
-pub const TARGETS: [&str; 2] = ["Qr", "ProductOfElementaryHouseholderReflectors"];
+pub const TARGETS: [&str; 2] = [FACTOR, PRODUCT];
+pub const FACTOR: &str = "Qr";
+pub const PRODUCT: &str = "ProductOfElementaryHouseholderReflectors";
 
 /// The most columns that are handled without blocks.
 const SMALL: i64 = 48;
@@ -21,11 +23,11 @@ const SMALL: i64 = 48;
 const BLOCK: i64 = 32;
 
 fn run(module: Op) -> Result {
-    expand(module, |op| TARGETS.contains(&kind(op)), expansion)
+    expand(module, |op| calls(op, &TARGETS), expansion)
 }
 
 fn expansion(op: Op, operands: &[Tensor]) -> Expansion {
-    require(operands.len() == if kind(op) == "Qr" { 1 } else { 2 }, "has the wrong number of operands")?;
+    require(operands.len() == if calls(op, &[FACTOR]) { 1 } else { 2 }, "has the wrong number of operands")?;
     let a = operands[0].widened();
     require_matrices(a)?;
     let results = match operands.get(1) {

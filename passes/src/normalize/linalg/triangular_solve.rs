@@ -1,10 +1,12 @@
 //! Expands `triangular_solve`: substitution for a small matrix, and for a large one products with its blocks.
 
+use metalx_dialect::ops::stablehlo;
+use metalx_dialect::ops::stablehlo::TransposeKind;
 use metalx_dialect::{Op, Pass, Result};
 
 use super::{coordinates, extend_with_identity, identity, require_matrices, round_up};
 use crate::normalize::dsl::{COLUMN, ROW, Tensor, for_each};
-use crate::normalize::rewrite::{Expansion, expand};
+use crate::normalize::rewrite::{Expansion, expand_each};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-triangular-solve", summary: "Expand triangular_solve", run };
 
@@ -26,20 +28,20 @@ impl Triangle {
 }
 
 fn run(module: Op) -> Result {
-    expand(module, |op| op.is("stablehlo.triangular_solve"), triangular_solve)
+    expand_each(module, triangular_solve)
 }
 
-fn triangular_solve(op: Op, operands: &[Tensor]) -> Expansion {
+fn triangular_solve(op: stablehlo::TriangularSolve, operands: &[Tensor]) -> Expansion {
     let (a, b) = (operands[0].widened(), operands[1].widened());
     require_matrices(a)?;
     require_matrices(b)?;
-    let transpose = op.case("transpose_a");
-    let left = op.flag("left_side");
+    let transpose = op.transpose_a();
+    let left = op.left_side();
     // x A = b is Aᵀ xᵀ = bᵀ.
-    let transposed = matches!(transpose.as_str(), "TRANSPOSE" | "ADJOINT") == left;
-    let a = if transpose == "ADJOINT" { a.conj() } else { a };
+    let transposed = matches!(transpose, TransposeKind::Transpose | TransposeKind::Adjoint) == left;
+    let a = if transpose == TransposeKind::Adjoint { a.conj() } else { a };
     let a = if transposed { a.t() } else { a };
-    let triangle = Triangle { lower: op.flag("lower") != transposed, unit_diagonal: op.flag("unit_diagonal") };
+    let triangle = Triangle { lower: op.lower() != transposed, unit_diagonal: op.unit_diagonal() };
     let x = if left { solve(a, b, triangle) } else { solve(a, b.t(), triangle).t() };
     Ok(vec![x.convert(operands[1].element())])
 }

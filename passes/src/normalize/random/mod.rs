@@ -5,18 +5,17 @@ mod threefry;
 
 use std::f64::consts::TAU;
 
+use metalx_dialect::ops::{self, stablehlo};
 use metalx_dialect::{Op, Pass, Result, Type};
 
 use super::dsl::{self, Tensor, concatenate};
-use super::rewrite::{Expansion, expand, require};
+use super::rewrite::{Expansion, expand_each, require};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-random", summary: "Expand rng and rng_bit_generator", run };
 
 fn run(module: Op) -> Result {
-    let rule = |op: Op, operands: &[Tensor]| {
-        if op.is("stablehlo.rng") { sample(op, operands) } else { bit_generator(op, operands) }
-    };
-    expand(module, |op| matches!(op.name(), "stablehlo.rng" | "stablehlo.rng_bit_generator"), rule)
+    expand_each(module, sample)?;
+    expand_each(module, bit_generator)
 }
 
 /// The low and high 32 bits.
@@ -35,7 +34,7 @@ fn positions(shape: &[i64]) -> Tensor {
     dsl::iota(&[count], 0, narrow).convert(Type::unsigned(64)).reshape(shape)
 }
 
-fn bit_generator(op: Op, operands: &[Tensor]) -> Expansion {
+fn bit_generator(op: stablehlo::RngBitGenerator, operands: &[Tensor]) -> Expansion {
     let (state, output) = (operands[0], op.result(1).ty());
     let bits = state.element().bits();
     require(
@@ -43,7 +42,7 @@ fn bit_generator(op: Op, operands: &[Tensor]) -> Expansion {
         "needs a state of 32- or 64-bit words",
     )?;
     let total = state.size(0) * i64::from(bits);
-    let is_threefry = op.case("rng_algorithm") == "THREE_FRY";
+    let is_threefry = op.rng_algorithm() == stablehlo::RngAlgorithm::ThreeFry;
     require(total == 128 || total == 192 && !is_threefry, "needs a state of 128 bits, or 192 for PHILOX")?;
     let width = output.element().bits();
     require(width.is_power_of_two() && !output.element().is_complex(), &format!("cannot fill {}", output.element()))?;
@@ -65,17 +64,17 @@ fn bit_generator(op: Op, operands: &[Tensor]) -> Expansion {
     Ok(vec![concatenate(&pieces, 0), random])
 }
 
-fn sample(op: Op, operands: &[Tensor]) -> Expansion {
+fn sample(op: stablehlo::Rng, operands: &[Tensor]) -> Expansion {
     let (a, b, result) = (operands[0].widened(), operands[1].widened(), op.result(0).ty());
     let (element, builder) = (result.element(), dsl::builder());
-    let seed = Tensor(builder.op("metalx.seed").result(Type::tensor(&[], Type::unsigned(32))));
+    let seed = Tensor(ops::Seed::build(&builder).result(Type::tensor(&[], Type::unsigned(32))));
     let draw = |stream: i64| threefry::encrypt([seed, seed.filled(stream)], split(positions(&result.shape())));
     // A multiple of the type's spacing, from 0 to just below 1.
     let unit = |stream: i64| match a.is_double() {
         true => (join(draw(stream)) >> 11).convert(a.element()) * 0.5f64.powi(53),
         false => (draw(stream)[0] >> 8).convert(a.element()) * 0.5f64.powi(24),
     };
-    let is_normal = op.case("rng_distribution") == "NORMAL";
+    let is_normal = op.rng_distribution() == stablehlo::RngDistribution::Normal;
     let samples = if element.is_float() && is_normal {
         // The Box–Muller transform.
         (a + b * (-2.0 * (1.0 - unit(0)).log()).sqrt() * (TAU * unit(1)).cos()).convert(element)

@@ -1,10 +1,11 @@
 //! Ops that work element by element.
 
 use metalx_dialect::Type;
+use metalx_dialect::ops::{chlo, stablehlo};
 
 use super::Check;
 use super::subject::kinds::*;
-use super::subject::{Subject, kind, of_kind, pick, rank, same_element, same_type};
+use super::subject::{Subject, axes, kind, of_kind, pick, rank, same_element, same_type};
 
 /// How the element type of a result follows from that of the operands.
 #[derive(Clone, Copy)]
@@ -19,33 +20,70 @@ enum Gives {
 /// The number of operands, which have one type; the kinds of element that they may have; and the result.
 pub struct Signature(usize, u8, Gives);
 
-#[rustfmt::skip]
-pub fn signature(op: &str) -> Option<Signature> {
-    Some(match op.split_once('.')? {
-        ("stablehlo", "abs") => Signature(1, NUMBER, Gives::Part),
-        ("stablehlo", "add" | "maximum" | "minimum" | "multiply") => Signature(2, ANY, Gives::Same),
-        ("stablehlo", "and" | "or" | "xor") => Signature(2, BOOL | INTEGER, Gives::Same),
-        ("stablehlo", "atan2") => Signature(2, INEXACT, Gives::Same),
-        ("stablehlo", "cbrt" | "cosine" | "exp2" | "exponential" | "exponential_minus_one" | "log" | "log2"
-            | "log_plus_one" | "logistic" | "rsqrt" | "sine" | "sqrt" | "tan" | "tanh")
-        | ("chlo", "_asin_acos_kernel" | "acos" | "acosh" | "asin" | "asinh" | "atan" | "atanh" | "bessel_i1e" | "conj"
-            | "cosh" | "sinh" | "tan") => Signature(1, INEXACT, Gives::Same),
-        ("stablehlo", "ceil" | "floor" | "round_nearest_afz" | "round_nearest_even")
-        | ("chlo", "digamma" | "erf" | "erf_inv" | "erfc" | "lgamma") => Signature(1, FLOAT, Gives::Same),
-        ("stablehlo", "complex") => Signature(2, FLOAT, Gives::Complex),
-        ("stablehlo", "convert") => Signature(1, ANY, Gives::Anything),
-        ("stablehlo", "count_leading_zeros" | "popcnt") => Signature(1, INTEGER, Gives::Same),
-        ("stablehlo", "divide" | "power" | "subtract") => Signature(2, NUMBER, Gives::Same),
-        ("stablehlo", "fma") => Signature(3, FLOAT, Gives::Same),
-        ("stablehlo", "imag" | "real") => Signature(1, INEXACT, Gives::Part),
-        ("stablehlo", "is_finite") | ("chlo", "is_inf" | "is_neg_inf" | "is_pos_inf") => Signature(1, FLOAT, Gives::Bool),
-        ("stablehlo", "negate" | "sign") | ("chlo", "square") => Signature(1, NUMBER, Gives::Same),
-        ("stablehlo", "not") => Signature(1, BOOL | INTEGER, Gives::Same),
-        ("stablehlo", "remainder") => Signature(2, INTEGER | FLOAT, Gives::Same),
-        ("stablehlo", "shift_left" | "shift_right_arithmetic" | "shift_right_logical") | ("chlo", "mulhi") => {
-            Signature(2, INTEGER, Gives::Same)
+/// That of the op `name`, if no more is to be checked of it.
+pub fn signature(name: &str) -> Option<Signature> {
+    Some(match name {
+        stablehlo::Abs::NAME => Signature(1, NUMBER, Gives::Part),
+        stablehlo::Add::NAME | stablehlo::Maximum::NAME | stablehlo::Minimum::NAME | stablehlo::Multiply::NAME => {
+            Signature(2, ANY, Gives::Same)
         }
-        ("chlo", "next_after" | "polygamma" | "zeta") => Signature(2, FLOAT, Gives::Same),
+        stablehlo::And::NAME | stablehlo::Or::NAME | stablehlo::Xor::NAME => Signature(2, BOOL | INTEGER, Gives::Same),
+        stablehlo::Atan2::NAME => Signature(2, INEXACT, Gives::Same),
+        stablehlo::Cbrt::NAME
+        | stablehlo::Cosine::NAME
+        | stablehlo::Exp2::NAME
+        | stablehlo::Exponential::NAME
+        | stablehlo::ExponentialMinusOne::NAME
+        | stablehlo::Log::NAME
+        | stablehlo::Log2::NAME
+        | stablehlo::LogPlusOne::NAME
+        | stablehlo::Logistic::NAME
+        | stablehlo::Rsqrt::NAME
+        | stablehlo::Sine::NAME
+        | stablehlo::Sqrt::NAME
+        | stablehlo::Tan::NAME
+        | stablehlo::Tanh::NAME
+        | chlo::AsinAcosKernel::NAME
+        | chlo::Acos::NAME
+        | chlo::Acosh::NAME
+        | chlo::Asin::NAME
+        | chlo::Asinh::NAME
+        | chlo::Atan::NAME
+        | chlo::Atanh::NAME
+        | chlo::BesselI1e::NAME
+        | chlo::Conj::NAME
+        | chlo::Cosh::NAME
+        | chlo::Sinh::NAME
+        | chlo::Tan::NAME => Signature(1, INEXACT, Gives::Same),
+        stablehlo::Ceil::NAME
+        | stablehlo::Floor::NAME
+        | stablehlo::RoundNearestAfz::NAME
+        | stablehlo::RoundNearestEven::NAME
+        | chlo::Digamma::NAME
+        | chlo::Erf::NAME
+        | chlo::ErfInv::NAME
+        | chlo::Erfc::NAME
+        | chlo::Lgamma::NAME => Signature(1, FLOAT, Gives::Same),
+        stablehlo::Complex::NAME => Signature(2, FLOAT, Gives::Complex),
+        stablehlo::Convert::NAME => Signature(1, ANY, Gives::Anything),
+        stablehlo::CountLeadingZeros::NAME | stablehlo::Popcnt::NAME => Signature(1, INTEGER, Gives::Same),
+        stablehlo::Divide::NAME | stablehlo::Power::NAME | stablehlo::Subtract::NAME => {
+            Signature(2, NUMBER, Gives::Same)
+        }
+        stablehlo::Fma::NAME => Signature(3, FLOAT, Gives::Same),
+        stablehlo::Imag::NAME | stablehlo::Real::NAME => Signature(1, INEXACT, Gives::Part),
+        stablehlo::IsFinite::NAME | chlo::IsInf::NAME | chlo::IsNegInf::NAME | chlo::IsPosInf::NAME => {
+            Signature(1, FLOAT, Gives::Bool)
+        }
+        stablehlo::Negate::NAME | stablehlo::Sign::NAME | chlo::Square::NAME => Signature(1, NUMBER, Gives::Same),
+        stablehlo::Not::NAME => Signature(1, BOOL | INTEGER, Gives::Same),
+        stablehlo::Remainder::NAME => Signature(2, INTEGER | FLOAT, Gives::Same),
+        stablehlo::ShiftLeft::NAME
+        | stablehlo::ShiftRightArithmetic::NAME
+        | stablehlo::ShiftRightLogical::NAME
+        | chlo::Mulhi::NAME => Signature(2, INTEGER, Gives::Same),
+        chlo::NextAfter::NAME | chlo::Polygamma::NAME | chlo::Zeta::NAME => Signature(2, FLOAT, Gives::Same),
+        stablehlo::Compare::NAME => Signature(2, ANY, Gives::Bool),
         _ => return None,
     })
 }
@@ -66,14 +104,9 @@ pub fn check(s: &Subject, Signature(count, allowed, gives): Signature) -> Check 
     s.gives(&operands[0].shape(), element)
 }
 
-pub fn compare(s: &Subject) -> Check {
-    s.case("comparison_direction", &["EQ", "NE", "GE", "GT", "LE", "LT"])?;
-    check(s, Signature(2, ANY, Gives::Bool))
-}
-
-pub fn reduce_precision(s: &Subject) -> Check {
-    require!(s.int("exponent_bits")? >= 1, "needs at least one exponent bit");
-    require!(s.int("mantissa_bits")? >= 0, "has a negative number of mantissa bits");
+pub fn reduce_precision(s: &Subject, op: stablehlo::ReducePrecision) -> Check {
+    require!(op.exponent_bits() >= 1, "needs at least one exponent bit");
+    require!(op.mantissa_bits() >= 0, "has a negative number of mantissa bits");
     check(s, Signature(1, FLOAT, Gives::Same))
 }
 
@@ -99,40 +132,37 @@ pub fn select(s: &Subject) -> Check {
 pub fn bitcast_convert(s: &Subject) -> Check {
     let ([operand], result) = (s.tensors()?, s.result()?);
     require!((kind(operand) == COMPLEX) == (kind(result) == COMPLEX), "cannot cast between complex and real types");
-    let (wide, narrow) = if operand.bits() < result.bits() { (result, operand) } else { (operand, result) };
-    let mut shape = wide.shape();
-    shape.extend((wide.bits() != narrow.bits()).then_some(i64::from(wide.bits() / narrow.bits())));
-    let fits = wide.bits().is_multiple_of(narrow.bits()) && narrow.shape() == shape;
+    // The narrower side has a last axis of pieces.
+    let (wide, narrow) = (operand.bits().max(result.bits()), operand.bits().min(result.bits()));
+    let (pieces, mut shape) = (i64::from(wide / narrow), operand.shape());
+    let has_pieces = operand.bits() >= result.bits() || shape.pop() == Some(pieces);
+    shape.extend((operand.bits() > result.bits()).then_some(pieces));
+    let fits = wide.is_multiple_of(narrow) && has_pieces && s.gives(&shape, result.element()).is_ok();
     require!(fits, "cannot read the bits of {operand} as {result}");
     Ok(())
 }
 
-/// `chlo.broadcast_<name>`: the op `name`, after its operands are broadcast to one shape.
+/// The op `name`, after its operands are broadcast to one shape.
 pub fn broadcasting(s: &Subject, name: &str) -> Check {
     let operands = s.all_tensors()?;
     let mut shape = vec![1; operands.iter().map(|&operand| rank(operand)).max().unwrap_or(0)];
     for &operand in operands {
-        let mut axes: Vec<_> = (shape.len() - rank(operand)..shape.len()).collect();
-        if s.op.attr("broadcast_dimensions").is_some() && rank(operand) < shape.len() {
-            axes = s.axes("broadcast_dimensions", shape.len())?;
-            require!(
-                axes.len() == rank(operand),
-                "needs an entry of 'broadcast_dimensions' for each axis of {operand}"
-            );
-        }
+        let given = chlo::Broadcasting::cast(s.op).and_then(|op| op.broadcast_dimensions());
+        let trailing = || (shape.len() - rank(operand)..shape.len()).collect();
+        let axes = axes(
+            "broadcast_dimensions",
+            given.filter(|_| rank(operand) < shape.len()).unwrap_or_else(trailing),
+            shape.len(),
+        )?;
+        require!(axes.len() == rank(operand), "needs an entry of 'broadcast_dimensions' for each axis of {operand}");
         for ((&axis, known), size) in axes.iter().zip(pick(&shape, &axes)).zip(operand.shape()) {
             require!(known == size || known == 1 || size == 1, "cannot broadcast {operands:?} to one shape");
             shape[axis] = if size == 1 { known } else { size };
         }
     }
     let inputs = operands.iter().map(|operand| Type::tensor(&shape, operand.element())).collect();
-    let plain = Subject { op: s.op, inputs, outputs: s.outputs.clone() };
-    match name {
-        "compare" => compare(&plain),
-        "select" => select(&plain),
-        _ => {
-            let known = ["stablehlo", "chlo"].iter().find_map(|dialect| signature(&format!("{dialect}.{name}")));
-            known.map_or(Ok(()), |signature| check(&plain, signature))
-        }
-    }
+    let plain = Subject { inputs, ..Subject::new(s.op) };
+    signature(name).map_or_else(|| select(&plain), |signature| check(&plain, signature))?;
+    s.refined.set(plain.refined.take());
+    Ok(())
 }

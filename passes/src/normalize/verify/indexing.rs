@@ -1,9 +1,13 @@
 //! Ops whose operands say where elements come from or go.
 
-use metalx_dialect::{Attr, Type};
+use metalx_dialect::Type;
+use metalx_dialect::ops::{chlo, stablehlo};
 
 use super::Check;
-use super::subject::{Subject, axes, common_shape, kinds, of_kind, pick, rank, same_element, same_type, without};
+use super::subject::{
+    Subject, axes, axis, common_shape, from_either_end, kinds, of_kind, pick, rank, same_element, same_type, without,
+};
+use crate::analysis::indexing::IndexingAxes;
 
 /// One integer of rank 0 for each axis of `operand`, all of one type.
 fn start_indices(operand: Type, starts: &[Type]) -> Check {
@@ -21,10 +25,10 @@ fn fits_inside(sizes: &[i64], whole: &[i64]) -> Check {
     Ok(())
 }
 
-pub fn dynamic_slice(s: &Subject) -> Check {
+pub fn dynamic_slice(s: &Subject, op: stablehlo::DynamicSlice) -> Check {
     let [operand, starts @ ..] = s.all_tensors()? else { return Err("needs an operand".into()) };
     start_indices(*operand, starts)?;
-    let sizes = s.list("slice_sizes")?;
+    let sizes = op.slice_sizes();
     fits_inside(&sizes, &operand.shape())?;
     s.gives(&sizes, operand.element())
 }
@@ -47,6 +51,7 @@ struct Indexing {
     batch: Vec<i64>,
 }
 
+/// The fields of the two ops' dimension numbers, as messages name them.
 const GATHER: [&str; 5] =
     ["offset_dims", "collapsed_slice_dims", "operand_batching_dims", "start_indices_batching_dims", "start_index_map"];
 const SCATTER: [&str; 5] = [
@@ -57,14 +62,13 @@ const SCATTER: [&str; 5] = [
     "scatter_dims_to_operand_dims",
 ];
 
-fn indexing(numbers: Attr, names: [&str; 5], operand: Type, indices: Type) -> Check<Indexing> {
-    let lists = names.map(|name| numbers.field(name));
-    for (name, list) in names.iter().zip(&lists).take(3) {
+fn indexing(numbers: IndexingAxes, names: [&str; 5], operand: Type, indices: Type) -> Check<Indexing> {
+    let IndexingAxes { window, collapsed, batching, index_batching, index_map, vector_axis } = numbers;
+    for (name, list) in names.iter().zip([&window, &collapsed, &batching]) {
         require!(list.is_sorted(), "needs '{name}' to be sorted, but has {list:?}");
     }
-    let [window, collapsed, batching, index_batching, index_map] = lists;
     let with_batching =
-        |name, list: &[i64]| axes(&format!("{name}' and '{}", names[2]), &[list, &batching].concat(), rank(operand));
+        |name, list: &[usize]| axes(&format!("{name}' and '{}", names[2]), [list, &batching].concat(), rank(operand));
     let flat_axes = with_batching(names[1], &collapsed)?;
     with_batching(names[4], &index_map)?;
     require!(
@@ -76,24 +80,24 @@ fn indexing(numbers: Attr, names: [&str; 5], operand: Type, indices: Type) -> Ch
     );
 
     of_kind(indices, kinds::INTEGER)?;
-    let vector_axis = numbers.field("index_vector_dim").first().copied().unwrap_or(0);
-    let vector_axis = axes("index_vector_dim", &[vector_axis], rank(indices) + 1)?[0];
+    let vector_axis = axis("index_vector_dim", vector_axis, rank(indices) + 1)?;
     let length = indices.shape().get(vector_axis).copied().unwrap_or(1);
     require!(index_map.len() as i64 == length, "needs {length} entries in '{}', but has {index_map:?}", names[4]);
-    let index_batching = axes(names[3], &index_batching, rank(indices))?;
+    let index_batching = axes(names[3], index_batching, rank(indices))?;
     require!(!index_batching.contains(&vector_axis), "has 'index_vector_dim' in '{}'", names[3]);
     let sizes = (pick(&operand.shape(), &flat_axes[collapsed.len()..]), pick(&indices.shape(), &index_batching));
     require!(sizes.0 == sizes.1, "has batching axes of different sizes, {:?} and {:?}", sizes.0, sizes.1);
 
     let batch = without(&indices.shape(), &[vector_axis]);
-    Ok(Indexing { window_axes: axes(names[0], &window, batch.len() + window.len())?, flat_axes, batch })
+    let slice_rank = batch.len() + window.len();
+    Ok(Indexing { window_axes: axes(names[0], window, slice_rank)?, flat_axes, batch })
 }
 
-pub fn gather(s: &Subject) -> Check {
+pub fn gather(s: &Subject, op: stablehlo::Gather) -> Check {
     let [operand, indices] = s.tensors()?;
     let Indexing { window_axes, flat_axes, batch: mut shape } =
-        indexing(s.attr("dimension_numbers")?, GATHER, operand, indices)?;
-    let sizes = s.list("slice_sizes")?;
+        indexing(op.dimension_numbers().into(), GATHER, operand, indices)?;
+    let sizes = op.slice_sizes();
     fits_inside(&sizes, &operand.shape())?;
     require!(
         flat_axes.iter().all(|&axis| sizes[axis] <= 1),
@@ -105,7 +109,7 @@ pub fn gather(s: &Subject) -> Check {
     s.gives(&shape, operand.element())
 }
 
-pub fn scatter(s: &Subject) -> Check {
+pub fn scatter(s: &Subject, op: stablehlo::Scatter) -> Check {
     let operands = s.all_tensors()?;
     require!(operands.len() % 2 == 1, "takes some inputs, the indices, and an update for each input");
     let count = operands.len() / 2;
@@ -113,26 +117,25 @@ pub fn scatter(s: &Subject) -> Check {
     let (shape, slices) = (common_shape(inputs)?, common_shape(updates)?);
     inputs.iter().zip(updates).try_for_each(|(&input, &update)| same_element(input, update))?;
     let Indexing { window_axes, flat_axes, batch } =
-        indexing(s.attr("scatter_dimension_numbers")?, SCATTER, inputs[0], indices)?;
+        indexing(op.scatter_dimension_numbers().into(), SCATTER, inputs[0], indices)?;
     let fits = slices.len() == batch.len() + window_axes.len() && without(&slices, &window_axes) == batch;
     require!(fits, "has updates of shape {slices:?}, which do not match the indices, {indices}");
     fits_inside(&pick(&slices, &window_axes), &without(&shape, &flat_axes))?;
     s.gives_each(&shape, &s.combiner(0, inputs)?)
 }
 
-pub fn torch_index_select(s: &Subject) -> Check {
+pub fn torch_index_select(s: &Subject, op: stablehlo::TorchIndexSelect) -> Check {
     let [operand, index] = s.tensors()?;
     of_kind(index, kinds::INTEGER)?;
-    let from_either_end = |name, ty| s.int(name).map(|axis| if axis < 0 { axis + rank(ty) as i64 } else { axis });
-    let axis = axes("dim", &[from_either_end("dim", operand)?], rank(operand))?[0];
-    let batch = axes("batch_dims", &[from_either_end("batch_dims", index)?], axis.min(rank(index)) + 1)?[0];
+    let axis = from_either_end("dim", op.dim(), rank(operand), rank(operand))?;
+    let batch = from_either_end("batch_dims", op.batch_dims(), rank(index), axis.min(rank(index)) + 1)?;
     let (from, by) = (operand.shape(), index.shape());
     require!(from[..batch] == by[..batch], "has batch axes of different sizes in {operand} and {index}");
     s.gives(&[&from[..axis], &by[batch..], &from[axis + 1..]].concat(), operand.element())
 }
 
-pub fn top_k(s: &Subject) -> Check {
-    let ([operand], k) = (s.tensors()?, s.int("k")?);
+pub fn top_k(s: &Subject, op: chlo::TopK) -> Check {
+    let ([operand], k) = (s.tensors()?, op.k());
     let mut shape = operand.shape();
     require!(
         shape.pop().is_some_and(|size| (0..=size).contains(&k)),

@@ -1,13 +1,17 @@
 //! Ops that move elements to places that their attributes fix.
 
 use metalx_dialect::Type;
+use metalx_dialect::ops::stablehlo;
 
 use super::Check;
-use super::subject::{Subject, extent, kinds, of_kind, pick, rank, same_element, same_type, scalars, without};
+use super::subject::{
+    Subject, axes, axis, counted, extent, kinds, of_kind, pick, positive, rank, same_element, same_type, scalars,
+    sized, without,
+};
 
-pub fn iota(s: &Subject) -> Check {
+pub fn iota(s: &Subject, along: usize) -> Check {
     of_kind(s.result()?, kinds::NUMBER)?;
-    s.axis("iota_dimension", rank(s.result()?)).map(drop)
+    axis("iota_dimension", along, rank(s.result()?)).map(drop)
 }
 
 pub fn reshape(s: &Subject, operand: Type) -> Check {
@@ -16,40 +20,40 @@ pub fn reshape(s: &Subject, operand: Type) -> Check {
     same_element(operand, result)
 }
 
-pub fn broadcast(s: &Subject) -> Check {
+pub fn broadcast(s: &Subject, op: stablehlo::Broadcast) -> Check {
     let [operand] = s.tensors()?;
-    s.gives(&[s.list("broadcast_sizes")?, operand.shape()].concat(), operand.element())
+    s.gives(&[op.broadcast_sizes(), operand.shape()].concat(), operand.element())
 }
 
-pub fn broadcast_in_dim(s: &Subject) -> Check {
-    s.tensors().and_then(|[operand]| spread(s, operand))
-}
-
-fn spread(s: &Subject, operand: Type) -> Check {
+/// A broadcast in which the axes of `operand` become `onto`.
+pub fn spread(s: &Subject, operand: Type, onto: Vec<usize>) -> Check {
     let result = s.result()?;
-    s.sized("broadcast_dimensions", rank(operand))?;
-    let sizes = pick(&result.shape(), &s.axes("broadcast_dimensions", rank(result))?);
+    let onto = axes("broadcast_dimensions", counted("broadcast_dimensions", onto, rank(operand))?, rank(result))?;
+    let sizes = pick(&result.shape(), &onto);
     let fits = operand.shape().into_iter().zip(sizes).all(|(from, to)| from == 1 || from == to);
     require!(fits, "cannot broadcast {operand} to {result} along these axes");
     same_element(operand, result)
 }
 
-pub fn transpose(s: &Subject) -> Check {
+pub fn transpose(s: &Subject, op: stablehlo::Transpose) -> Check {
     let [operand] = s.tensors()?;
-    s.sized("permutation", rank(operand))?;
-    s.gives(&pick(&operand.shape(), &s.axes("permutation", rank(operand))?), operand.element())
+    counted("permutation", op.permutation(), rank(operand))?;
+    s.gives(&pick(&operand.shape(), &axes("permutation", op.permutation(), rank(operand))?), operand.element())
 }
 
-pub fn reverse(s: &Subject) -> Check {
+pub fn reverse(s: &Subject, op: stablehlo::Reverse) -> Check {
     let [operand] = s.tensors()?;
-    s.axes("dimensions", rank(operand))?;
+    axes("dimensions", op.dimensions(), rank(operand))?;
     s.gives_types(&[operand])
 }
 
-pub fn slice(s: &Subject) -> Check {
+pub fn slice(s: &Subject, op: stablehlo::Slice) -> Check {
     let [operand] = s.tensors()?;
-    let (starts, limits) = (s.sized("start_indices", rank(operand))?, s.sized("limit_indices", rank(operand))?);
-    let strides = s.attr("strides").and(s.positive("strides", rank(operand)))?;
+    let (starts, limits) = (
+        sized("start_indices", op.start_indices(), rank(operand))?,
+        sized("limit_indices", op.limit_indices(), rank(operand))?,
+    );
+    let strides = positive("strides", Some(op.strides()), rank(operand))?;
     let mut shape = operand.shape();
     for (axis, size) in shape.iter_mut().enumerate() {
         let (start, limit) = (starts[axis], limits[axis]);
@@ -62,11 +66,14 @@ pub fn slice(s: &Subject) -> Check {
     s.gives(&shape, operand.element())
 }
 
-pub fn pad(s: &Subject) -> Check {
+pub fn pad(s: &Subject, op: stablehlo::Pad) -> Check {
     let [operand, value] = s.tensors()?;
     same_type(scalars(&[operand])[0], value)?;
-    let (low, high) = (s.sized("edge_padding_low", rank(operand))?, s.sized("edge_padding_high", rank(operand))?);
-    let interior = s.sized("interior_padding", rank(operand))?;
+    let (low, high) = (
+        sized("edge_padding_low", op.edge_padding_low(), rank(operand))?,
+        sized("edge_padding_high", op.edge_padding_high(), rank(operand))?,
+    );
+    let interior = sized("interior_padding", op.interior_padding(), rank(operand))?;
     let mut shape = operand.shape();
     for (axis, size) in shape.iter_mut().enumerate() {
         require!(interior[axis] >= 0, "has negative interior padding");
@@ -75,10 +82,10 @@ pub fn pad(s: &Subject) -> Check {
     s.gives(&shape, operand.element())
 }
 
-pub fn concatenate(s: &Subject) -> Check {
+pub fn concatenate(s: &Subject, op: stablehlo::Concatenate) -> Check {
     let inputs = s.all_tensors()?;
     let first = *inputs.first().ok_or("needs at least one input")?;
-    let axis = s.axis("dimension", rank(first))?;
+    let axis = axis("dimension", op.dimension(), rank(first))?;
     let mut shape = first.shape();
     for &input in &inputs[1..] {
         same_element(first, input)?;
@@ -89,34 +96,25 @@ pub fn concatenate(s: &Subject) -> Check {
     s.gives(&shape, first.element())
 }
 
-pub fn get_dimension_size(s: &Subject) -> Check {
+pub fn get_dimension_size(s: &Subject, op: stablehlo::GetDimensionSize) -> Check {
     let [operand] = s.tensors()?;
-    s.axis("dimension", rank(operand))?;
+    axis("dimension", op.dimension(), rank(operand))?;
     s.gives(&[], Type::int(32))
 }
 
-pub fn set_dimension_size(s: &Subject) -> Check {
+pub fn set_dimension_size(s: &Subject, op: stablehlo::SetDimensionSize) -> Check {
     let [operand, size] = s.tensors()?;
-    s.axis("dimension", rank(operand))?;
+    axis("dimension", op.dimension(), rank(operand))?;
     same_type(size, Type::tensor(&[], Type::int(32)))?;
     same_element(operand, s.result()?)
 }
 
-/// An op that takes as operands the lists that its static twin has as attributes. The twin is checked in its turn.
-pub fn with_shape_operands(s: &Subject, name: &str) -> Check {
-    let lists = match name {
-        "dynamic_iota" => s.tensors::<1>().and_then(|lists| iota(s).map(|()| lists.to_vec()))?,
-        "dynamic_reshape" => s.tensors().and_then(|[operand, shape]| reshape(s, operand).map(|()| vec![shape]))?,
-        "dynamic_broadcast_in_dim" => {
-            s.tensors().and_then(|[operand, shape]| spread(s, operand).map(|()| vec![shape]))?
-        }
-        "dynamic_pad" => s.tensors::<5>()?[2..].to_vec(),
-        _ => s.tensors::<4>()?[1..].to_vec(),
-    };
+/// The `lists` that an op takes as operands where its static twin has attributes. The twin is checked in its turn.
+pub fn shape_operands(s: &Subject, lists: &[Type]) -> Check {
     let result = s.result()?;
     let keeps_rank = lists.len() == 1 || rank(s.inputs[0]) == rank(result);
     require!(keeps_rank, "cannot change the rank of {}", s.inputs[0]);
-    for list in lists {
+    for &list in lists {
         of_kind(list, kinds::INTEGER)?;
         require!(list.shape() == [rank(result) as i64], "needs an integer for each axis of {result}, but has {list}");
     }

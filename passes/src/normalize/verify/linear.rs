@@ -1,9 +1,10 @@
 //! Products, factorizations, transforms and batch normalization.
 
 use metalx_dialect::Type;
+use metalx_dialect::ops::stablehlo;
 
 use super::Check;
-use super::subject::{Subject, axes, kinds, of_kind, pick, rank, same_element, without};
+use super::subject::{Subject, axes, axis, kinds, of_kind, pick, rank, same_element, without};
 use crate::normalize::packing::Packing;
 
 pub fn dot(s: &Subject) -> Check {
@@ -14,21 +15,21 @@ pub fn dot(s: &Subject) -> Check {
     s.gives(&[&left, &right[1..]].concat(), s.result()?.element())
 }
 
-pub fn dot_general(s: &Subject) -> Check {
+pub fn dot_general(s: &Subject, op: stablehlo::DotGeneral) -> Check {
     let &[lhs, rhs, ..] = s.all_tensors()? else {
         return Err(format!("takes at least 2 operands, but has {}", s.inputs.len()));
     };
-    let (numbers, [left, right]) = (s.attr("dot_dimension_numbers")?, Packing::of(s.op)?);
+    let (numbers, [left, right]) = (op.dot_dimension_numbers(), Packing::of(op)?);
     // The sizes of an operand's batching, contracting and other axes.
-    let sizes = |side: &str, shape: Vec<i64>| -> Check<[Vec<i64>; 3]> {
-        let [batching, contracting] = ["batching", "contracting"].map(|role| format!("{side}_{role}_dimensions"));
-        let lists = [numbers.field(&batching), numbers.field(&contracting)];
-        let both = axes(&format!("{batching}' and '{contracting}"), &lists.concat(), shape.len())?;
-        let (batch, summed) = both.split_at(lists[0].len());
+    let sizes = |side: &str, shape: Vec<i64>, batch: &[usize], summed: &[usize]| -> Check<[Vec<i64>; 3]> {
+        let names = format!("{side}_batching_dimensions' and '{side}_contracting_dimensions");
+        let both = axes(&names, [batch, summed].concat(), shape.len())?;
         Ok([pick(&shape, batch), pick(&shape, summed), without(&shape, &both)])
     };
-    let [batch, summed, rows] = sizes("lhs", left.dense_shape(lhs))?;
-    let [other_batch, other_summed, columns] = sizes("rhs", right.dense_shape(rhs))?;
+    let [batch, summed, rows] =
+        sizes("lhs", left.dense_shape(lhs), &numbers.lhs_batching_dimensions, &numbers.lhs_contracting_dimensions)?;
+    let [other_batch, other_summed, columns] =
+        sizes("rhs", right.dense_shape(rhs), &numbers.rhs_batching_dimensions, &numbers.rhs_contracting_dimensions)?;
     require!(batch == other_batch, "has batching axes of different sizes, {batch:?} and {other_batch:?}");
     require!(summed == other_summed, "has contracting axes of different sizes, {summed:?} and {other_summed:?}");
     s.gives(&[batch, rows, columns].concat(), s.result()?.element())
@@ -48,43 +49,51 @@ pub fn cholesky(s: &Subject) -> Check {
     squares(a).and(s.gives_types(&[a]))
 }
 
-pub fn triangular_solve(s: &Subject) -> Check {
+pub fn triangular_solve(s: &Subject, op: stablehlo::TriangularSolve) -> Check {
     let [a, b] = s.tensors()?;
     let (batch, order) = squares(a)?;
     same_element(a, b)?;
-    s.case("transpose_a", &["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"])?;
-    s.int("lower").and(s.int("unit_diagonal"))?;
-    let shared = batch.len() + usize::from(s.int("left_side")? == 0);
+    let is_valid = op.transpose_a() != stablehlo::TransposeKind::TransposeInvalid;
+    require!(is_valid, "needs 'transpose_a' to be one of NO_TRANSPOSE, TRANSPOSE, ADJOINT");
+    let shared = batch.len() + usize::from(!op.left_side());
     let fits = rank(a) == rank(b) && b.shape().starts_with(&batch) && b.shape()[shared] == order;
     require!(fits, "cannot solve with {a} for {b}");
     s.gives_types(&[b])
 }
 
-pub fn fft(s: &Subject) -> Check {
-    let ([operand], lengths) = (s.tensors()?, s.list("fft_length")?);
-    let kind = s.case("fft_type", &["FFT", "IFFT", "RFFT", "IRFFT"])?;
+pub fn fft(s: &Subject, op: stablehlo::Fft) -> Check {
+    let ([operand], lengths) = (s.tensors()?, op.fft_length());
+    let kind = op.fft_type();
     require!((1..=rank(operand).min(3)).contains(&lengths.len()), "needs 1 to 3 lengths, and no more than its rank");
-    of_kind(operand, if kind == "RFFT" { kinds::FLOAT } else { kinds::COMPLEX })?;
+    of_kind(operand, if kind == stablehlo::FftType::Rfft { kinds::FLOAT } else { kinds::COMPLEX })?;
     let full = [&operand.shape()[..rank(operand) - lengths.len()], &lengths].concat();
     let mut half = full.clone();
     half[full.len() - 1] = lengths[lengths.len() - 1].signum() + lengths[lengths.len() - 1] / 2;
-    let (from, to, element) = match kind.as_str() {
-        "RFFT" => (&full, &half, Type::complex(operand.element())),
-        "IRFFT" => (&half, &full, operand.element().part()),
+    let (from, to, element) = match kind {
+        stablehlo::FftType::Rfft => (&full, &half, Type::complex(operand.element())),
+        stablehlo::FftType::Irfft => (&half, &full, operand.element().part()),
         _ => (&full, &full, operand.element()),
     };
     require!(operand.shape() == *from, "needs an operand of shape {from:?} for these lengths, but has {operand}");
     s.gives(to, element)
 }
 
-/// `takes` and `gives` have a letter for each tensor: `x` is like the first operand, and `f` has one value a feature.
-pub fn batch_norm(s: &Subject, takes: &str, gives: &str) -> Check {
+/// What an operand or a result of batch normalization is like.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// The first operand.
+    Input,
+    /// A vector with one value for each feature.
+    PerFeature,
+}
+
+pub fn batch_norm(s: &Subject, op: stablehlo::BatchNorm, takes: &[Role], gives: &[Role]) -> Check {
     let operand = *s.all_tensors()?.first().ok_or("needs an operand")?;
     of_kind(operand, kinds::FLOAT)?;
-    s.attr("epsilon")?.as_float().ok_or("needs 'epsilon' to be a float")?;
-    let features = Type::tensor(&[operand.shape()[s.axis("feature_index", rank(operand))?]], operand.element());
-    let types = |letters: &str| {
-        letters.chars().map(|letter| if letter == 'x' { operand } else { features }).collect::<Vec<_>>()
+    let features =
+        Type::tensor(&[operand.shape()[axis("feature_index", op.feature_index(), rank(operand))?]], operand.element());
+    let types = |roles: &[Role]| {
+        roles.iter().map(|&role| if role == Role::Input { operand } else { features }).collect::<Vec<_>>()
     };
     require!(s.inputs == types(takes), "takes {:?} here, not {:?}", types(takes), s.inputs);
     s.gives_types(&types(gives))

@@ -3,6 +3,8 @@
 //! It reads ops by name, so it also serves a host whose dialect is its own or unregistered. An op with a dynamic,
 //! quantized or oversized type is passed over: it is checked again once its shapes are known, or else refused with
 //! the program's other unsupported parts.
+//!
+//! Most checks compute the type that the result must have. [`infer`] gives that to the pass that makes shapes static.
 
 /// Fails a check, with the rest of a sentence about the op, unless a condition holds.
 macro_rules! require {
@@ -23,9 +25,12 @@ mod subject;
 mod values;
 mod windows;
 
+use metalx_dialect::ops::stablehlo::AnyOp;
+use metalx_dialect::ops::{check, chlo, func, interpreter, sdy, stablehlo};
 use metalx_dialect::{Block, Error, Op, Pass, Result, Type};
 use rustc_hash::FxHashMap;
 
+use super::chlo::after_broadcasting;
 use super::legality::type_problem;
 use super::rewrite::functions;
 use subject::Subject;
@@ -45,89 +50,126 @@ fn run(module: Op) -> Result {
     Error::all(module.walk().into_iter().filter_map(|op| {
         let arguments = op.blocks().into_iter().flat_map(Block::arguments);
         let mut values = op.operands().into_iter().chain(op.results()).chain(arguments);
-        let subject = Subject::new(op);
-        let outcome = match op.name() {
-            "stablehlo.composite" => values::composite(&subject, &functions),
-            _ if values.all(|value| is_supported(value.ty())) => check(&subject),
-            _ => Ok(()),
-        };
+        let outcome = fits_definition(op).and_then(|()| match stablehlo::Composite::cast(op) {
+            Some(composite) => values::composite(&Subject::new(op), composite, &functions),
+            None if values.all(|value| is_supported(value.ty())) => constraints(&Subject::new(op)),
+            None => Ok(()),
+        });
         outcome.err().map(|problem| Error::at(op, problem))
     }))
 }
 
-fn check(s: &Subject) -> Check {
+/// Checks an op whose operands are static. If its results leave sizes open that follow from those, gives their types.
+pub fn infer(op: Op) -> Check<Option<Vec<Type>>> {
+    let subject = Subject::new(op);
+    constraints(&subject).map(|()| subject.refined.take())
+}
+
+/// Whether the op has the operands, attributes and regions that its view reads. Nothing else has checked an
+/// unregistered one.
+fn fits_definition(op: Op) -> Check {
+    let outcome = (AnyOp::cast(op).map(AnyOp::check))
+        .or_else(|| chlo::AnyOp::cast(op).map(chlo::AnyOp::check))
+        .or_else(|| sdy::AnyOp::cast(op).map(sdy::AnyOp::check))
+        .or_else(|| check::AnyOp::cast(op).map(check::AnyOp::check))
+        .or_else(|| interpreter::AnyOp::cast(op).map(interpreter::AnyOp::check));
+    outcome.unwrap_or(Ok(()))
+}
+
+fn constraints(s: &Subject) -> Check {
     if let Some(signature) = elementwise::signature(s.op.name()) {
         return elementwise::check(s, signature);
+    } else if let Some(op) = AnyOp::cast(s.op) {
+        return stablehlo_constraints(s, op);
+    } else if let Some(name) = after_broadcasting(s.op) {
+        return elementwise::broadcasting(s, name);
     }
-    match s.op.name().split_once('.').unwrap_or_default() {
-        ("stablehlo", name) => check_stablehlo(s, name),
-        ("chlo", "constant") => values::constant(s),
-        ("chlo", "constant_like") => values::constant_like(s),
-        ("chlo", "top_k") => indexing::top_k(s),
-        ("chlo", name) => name.strip_prefix("broadcast_").map_or(Ok(()), |name| elementwise::broadcasting(s, name)),
-        ("func", "func") => regions::function(s),
-        ("sdy", "reshard" | "sharding_constraint") => s.gives_types(&s.inputs),
-        _ => Ok(()),
+    match chlo::AnyOp::cast(s.op) {
+        Some(chlo::AnyOp::Constant(op)) => values::constant(s, op.value()),
+        Some(chlo::AnyOp::ConstantLike(op)) => values::constant_like(s, op),
+        Some(chlo::AnyOp::TopK(op)) => indexing::top_k(s, op),
+        _ if sdy::Reshard::is(s.op) || sdy::ShardingConstraint::is(s.op) => s.gives_types(&s.inputs),
+        _ => func::Func::cast(s.op).map_or(Ok(()), |function| regions::function(s, function)),
     }
 }
 
-fn check_stablehlo(s: &Subject, name: &str) -> Check {
-    match name {
-        "after_all" | "create_token" => values::token(s),
-        "all_gather" | "all_reduce" | "all_to_all" | "collective_permute" | "cross-replica-sum" | "reduce_scatter" => {
-            values::collective(s)
+fn stablehlo_constraints(s: &Subject, op: AnyOp) -> Check {
+    use AnyOp::*;
+    use linear::Role::{Input, PerFeature};
+    match op {
+        AfterAll(_) | CreateToken(_) => values::token(s),
+        AllGather(op) => values::collective(s, &[("all_gather_dim", op.all_gather_dim())]),
+        AllReduce(_) | CollectivePermute(_) | CrossReplicaSum(_) => values::collective(s, &[]),
+        AllToAll(op) => values::collective(
+            s,
+            &[("concat_dimension", op.concat_dimension()), ("split_dimension", op.split_dimension())],
+        ),
+        BatchNormGrad(op) => linear::batch_norm(
+            s,
+            op.into(),
+            &[Input, PerFeature, PerFeature, PerFeature, Input],
+            &[Input, PerFeature, PerFeature],
+        ),
+        BatchNormInference(op) => {
+            linear::batch_norm(s, op.into(), &[Input, PerFeature, PerFeature, PerFeature, PerFeature], &[Input])
         }
-        "batch_norm_grad" => linear::batch_norm(s, "xfffx", "xff"),
-        "batch_norm_inference" => linear::batch_norm(s, "xffff", "x"),
-        "batch_norm_training" => linear::batch_norm(s, "xff", "xff"),
-        "bitcast_convert" => elementwise::bitcast_convert(s),
-        "broadcast" => layout::broadcast(s),
-        "broadcast_in_dim" => layout::broadcast_in_dim(s),
-        "case" => regions::branches(s, Type::int(32), s.op.blocks().len().max(1)),
-        "cholesky" => linear::cholesky(s),
-        "clamp" => elementwise::clamp(s),
-        "compare" => elementwise::compare(s),
-        "concatenate" => layout::concatenate(s),
-        "constant" => values::constant(s),
-        "convolution" => windows::convolution(s),
-        "dot" => linear::dot(s),
-        "dot_general" => linear::dot_general(s),
-        "dynamic_broadcast_in_dim" | "dynamic_iota" | "dynamic_pad" | "dynamic_reshape" | "real_dynamic_slice" => {
-            layout::with_shape_operands(s, name)
+        BatchNormTraining(op) => {
+            linear::batch_norm(s, op.into(), &[Input, PerFeature, PerFeature], &[Input, PerFeature, PerFeature])
         }
-        "dynamic_conv" | "dynamic_gather" => s.tensors::<3>().and(s.result()).map(drop),
-        "dynamic_slice" => indexing::dynamic_slice(s),
-        "dynamic_update_slice" => indexing::dynamic_update_slice(s),
-        "einsum" => s.tensors::<2>().and(s.result()).map(drop),
-        "fft" => linear::fft(s),
-        "gather" => indexing::gather(s),
-        "get_dimension_size" => layout::get_dimension_size(s),
-        "get_tuple_element" => values::get_tuple_element(s),
-        "if" => regions::branches(s, Type::bool(), 2),
-        "iota" => s.tensors::<0>().and_then(|[]| layout::iota(s)),
-        "map" => regions::map(s),
-        "optimization_barrier" => s.gives_types(&s.inputs),
-        "pad" => layout::pad(s),
-        "partition_id" | "replica_id" => s.tensors::<0>().and_then(|[]| s.gives(&[], Type::unsigned(32))),
-        "reduce" => regions::reduce(s),
-        "reduce_precision" => elementwise::reduce_precision(s),
-        "reduce_window" => windows::reduce_window(s),
-        "reshape" => s.tensors().and_then(|[operand]| layout::reshape(s, operand)),
-        "reverse" => layout::reverse(s),
-        "rng" => values::rng(s),
-        "rng_bit_generator" => values::rng_bit_generator(s),
-        "scatter" => indexing::scatter(s),
-        "select" => elementwise::select(s),
-        "select_and_scatter" => windows::select_and_scatter(s),
-        "set_dimension_size" => layout::set_dimension_size(s),
-        "slice" => layout::slice(s),
-        "sort" => regions::sort(s),
-        "torch_index_select" => indexing::torch_index_select(s),
-        "transpose" => layout::transpose(s),
-        "triangular_solve" => linear::triangular_solve(s),
-        "tuple" => values::tuple(s),
-        "unary_einsum" => s.tensors::<1>().and(s.result()).map(drop),
-        "while" => regions::while_loop(s),
+        BitcastConvert(_) => elementwise::bitcast_convert(s),
+        Broadcast(op) => layout::broadcast(s, op),
+        BroadcastInDim(op) => s.tensors().and_then(|[operand]| layout::spread(s, operand, op.broadcast_dimensions())),
+        Case(_) => regions::branches(s, Type::int(32), s.op.blocks().len().max(1)),
+        Cholesky(_) => linear::cholesky(s),
+        Clamp(_) => elementwise::clamp(s),
+        Concatenate(op) => layout::concatenate(s, op),
+        Constant(op) => values::constant(s, op.value()),
+        Convolution(op) => windows::convolution(s, op),
+        Dot(_) => linear::dot(s),
+        DotGeneral(op) => linear::dot_general(s, op),
+        DynamicBroadcastInDim(op) => {
+            let [operand, shape] = s.tensors()?;
+            layout::spread(s, operand, op.broadcast_dimensions()).and(layout::shape_operands(s, &[shape]))
+        }
+        DynamicConv(_) | DynamicGather(_) | Einsum(_) | UnaryEinsum(_) => s.all_tensors().and(s.result()).map(drop),
+        DynamicIota(op) => layout::iota(s, op.iota_dimension()).and(layout::shape_operands(s, s.all_tensors()?)),
+        DynamicPad(_) => layout::shape_operands(s, &s.all_tensors()?[2..]),
+        DynamicReshape(_) => {
+            let [operand, shape] = s.tensors()?;
+            layout::reshape(s, operand).and(layout::shape_operands(s, &[shape]))
+        }
+        DynamicSlice(op) => indexing::dynamic_slice(s, op),
+        DynamicUpdateSlice(_) => indexing::dynamic_update_slice(s),
+        Fft(op) => linear::fft(s, op),
+        Gather(op) => indexing::gather(s, op),
+        GetDimensionSize(op) => layout::get_dimension_size(s, op),
+        GetTupleElement(op) => values::get_tuple_element(s, op),
+        If(_) => regions::branches(s, Type::bool(), 2),
+        Iota(op) => layout::iota(s, op.iota_dimension()),
+        Map(op) => regions::map(s, op),
+        OptimizationBarrier(_) => s.gives_types(&s.inputs),
+        Pad(op) => layout::pad(s, op),
+        PartitionId(_) | ReplicaId(_) => s.gives(&[], Type::unsigned(32)),
+        RealDynamicSlice(_) => layout::shape_operands(s, &s.all_tensors()?[1..]),
+        Reduce(op) => regions::reduce(s, op),
+        ReducePrecision(op) => elementwise::reduce_precision(s, op),
+        ReduceScatter(op) => values::collective(s, &[("scatter_dimension", op.scatter_dimension())]),
+        ReduceWindow(op) => windows::reduce_window(s, op),
+        Reshape(_) => s.tensors().and_then(|[operand]| layout::reshape(s, operand)),
+        Reverse(op) => layout::reverse(s, op),
+        Rng(op) => values::rng(s, op),
+        RngBitGenerator(_) => values::rng_bit_generator(s),
+        Scatter(op) => indexing::scatter(s, op),
+        Select(_) => elementwise::select(s),
+        SelectAndScatter(op) => windows::select_and_scatter(s, op),
+        SetDimensionSize(op) => layout::set_dimension_size(s, op),
+        Slice(op) => layout::slice(s, op),
+        Sort(op) => regions::sort(s, op),
+        TorchIndexSelect(op) => indexing::torch_index_select(s, op),
+        Transpose(op) => layout::transpose(s, op),
+        TriangularSolve(op) => linear::triangular_solve(s, op),
+        Tuple(_) => values::tuple(s),
+        While(_) => regions::while_loop(s),
         _ => Ok(()),
     }
 }

@@ -1,16 +1,17 @@
 //! Control flow, and ops that apply a function to elements.
 
-use metalx_dialect::{Attr, Type};
+use metalx_dialect::Type;
+use metalx_dialect::ops::{func, stablehlo};
 
 use super::Check;
-use super::subject::{Subject, axes, common_shape, elements, rank, same_type, scalars, without};
+use super::subject::{Subject, axes, common_shape, elements, from_either_end, rank, same_type, scalars, without};
 
 /// MLIR has checked a function that ends with `func.return`.
-pub fn function(s: &Subject) -> Check {
+pub fn function(s: &Subject, op: func::Func) -> Check {
     let blocks = s.op.blocks();
-    let Some(body) = blocks.first().filter(|body| !body.terminator().is("func.return")) else { return Ok(()) };
-    let (takes, returns) = s.op.attr("function_type").and_then(Attr::as_type).ok_or("has no type")?.signature();
-    require!(body.terminator().is("stablehlo.return"), "must be one block that ends with a return");
+    let Some(body) = blocks.first().filter(|body| !func::Return::is(body.terminator())) else { return Ok(()) };
+    let (takes, returns) = op.function_type().signature();
+    require!(stablehlo::Return::is(body.terminator()), "must be one block that ends with a return");
     s.region(0, &takes, &returns)
 }
 
@@ -27,20 +28,16 @@ pub fn while_loop(s: &Subject) -> Check {
     s.gives_types(&s.inputs)
 }
 
-pub fn map(s: &Subject) -> Check {
+pub fn map(s: &Subject, op: stablehlo::Map) -> Check {
     let shape = common_shape(s.all_tensors()?)?;
-    require!(
-        s.list("dimensions")?.into_iter().eq(0..shape.len() as i64),
-        "needs 'dimensions' to list every axis in order"
-    );
+    require!(op.dimensions().into_iter().eq(0..shape.len()), "needs 'dimensions' to list every axis in order");
     s.region(0, &scalars(&s.inputs), &scalars(&[s.result()?]))?;
     s.gives(&shape, s.result()?.element())
 }
 
-pub fn sort(s: &Subject) -> Check {
+pub fn sort(s: &Subject, op: stablehlo::Sort) -> Check {
     let rank = common_shape(s.all_tensors()?)?.len();
-    let axis = if s.op.attr("dimension").is_some() { s.int("dimension")? } else { -1 };
-    axes("dimension", &[if (-(rank as i64)..0).contains(&axis) { axis + rank as i64 } else { axis }], rank)?;
+    from_either_end("dimension", op.dimension().unwrap_or(-1), rank, rank)?;
     let pairs: Vec<_> = scalars(&s.inputs).into_iter().flat_map(|scalar| [scalar; 2]).collect();
     s.region(0, &pairs, &scalars(&[Type::bool()]))?;
     s.gives_types(&s.inputs)
@@ -56,7 +53,7 @@ pub fn reduction(s: &Subject) -> Check<(Vec<i64>, Vec<Type>)> {
     Ok((common_shape(inputs)?, s.combiner(0, inputs)?))
 }
 
-pub fn reduce(s: &Subject) -> Check {
+pub fn reduce(s: &Subject, op: stablehlo::Reduce) -> Check {
     let (shape, elements) = reduction(s)?;
-    s.gives_each(&without(&shape, &s.axes("dimensions", shape.len())?), &elements)
+    s.gives_each(&without(&shape, &axes("dimensions", op.dimensions(), shape.len())?), &elements)
 }

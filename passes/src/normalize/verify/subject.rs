@@ -1,15 +1,17 @@
-//! The op under test, read without trusting anything about it, and the checks that many ops share.
+//! The op under test, and the checks that many ops share. Where a check takes a name, that is for its message.
 
-use metalx_dialect::{Attr, Op, Type, types};
+use std::cell::Cell;
+
+use metalx_dialect::ops::stablehlo;
+use metalx_dialect::{Op, Type, types};
 
 use super::Check;
+use crate::normalize::legality::{MOST_AXES, refines};
 use crate::util::other_axes;
 pub use crate::util::pick;
 
 /// No size, stride, dilation or padding may be larger, nor any extent made of them, so index arithmetic cannot overflow.
 pub const LARGEST: i64 = 1 << 48;
-/// No valid list is longer than two numbers for each axis.
-const LONGEST_LIST: i64 = 1024;
 
 /// Sets of element types.
 pub mod kinds {
@@ -35,11 +37,13 @@ pub struct Subject {
     pub op: Op,
     pub inputs: Vec<Type>,
     pub outputs: Vec<Type>,
+    /// The static types of the results, if their own leave sizes open.
+    pub refined: Cell<Option<Vec<Type>>>,
 }
 
 impl Subject {
     pub fn new(op: Op) -> Subject {
-        Subject { op, inputs: types(&op.operands()), outputs: op.result_types() }
+        Subject { op, inputs: types(&op.operands()), outputs: op.result_types(), refined: Cell::new(None) }
     }
 
     /// The operands, which must all be tensors.
@@ -72,57 +76,14 @@ impl Subject {
         self.gives_types(&elements.iter().map(|&element| Type::tensor(shape, element)).collect::<Vec<_>>())
     }
 
+    /// The results have these types. A size that a result leaves open is not a fault, but is noted in `refined`.
     pub fn gives_types(&self, types: &[Type]) -> Check {
-        require!(self.outputs == types, "gives {} here, not {}", spell(types), spell(&self.outputs));
+        let fits = types.len() == self.outputs.len() && types.iter().zip(&self.outputs).all(|(&a, &b)| refines(a, b));
+        require!(fits, "gives {} here, not {}", spell(types), spell(&self.outputs));
+        if types != self.outputs {
+            self.refined.set(Some(types.to_vec()));
+        }
         Ok(())
-    }
-
-    pub fn attr(&self, name: &str) -> Check<Attr> {
-        self.op.attr(name).ok_or_else(|| format!("needs the attribute '{name}'"))
-    }
-
-    pub fn int(&self, name: &str) -> Check<i64> {
-        self.attr(name)?.as_int().ok_or_else(|| format!("needs '{name}' to be an integer"))
-    }
-
-    pub fn axis(&self, name: &str, rank: usize) -> Check<usize> {
-        Ok(axes(name, &[self.int(name)?], rank)?[0])
-    }
-
-    /// The case of an enum, which must be one of `cases`.
-    pub fn case(&self, name: &str, cases: &[&str]) -> Check<String> {
-        let case = self.attr(name)?.case();
-        require!(cases.contains(&case.as_str()), "needs '{name}' to be one of {}, not {case}", cases.join(", "));
-        Ok(case)
-    }
-
-    pub fn list(&self, name: &str) -> Check<Vec<i64>> {
-        let attr = self.attr(name)?;
-        // A splat can claim any length in a few characters.
-        require!(!attr.is_splat() || attr.ty().count() <= LONGEST_LIST, "has too many entries in '{name}'");
-        let list = attr.as_ints().ok_or_else(|| format!("needs '{name}' to be a list of integers"))?;
-        let in_range = |value: &i64| (-LARGEST..=LARGEST).contains(value);
-        require!(list.iter().all(in_range), "has an entry of '{name}' beyond the limit of 2^48");
-        Ok(list)
-    }
-
-    /// A list of exactly `length` integers.
-    pub fn sized(&self, name: &str, length: usize) -> Check<Vec<i64>> {
-        let list = self.list(name)?;
-        require!(list.len() == length, "needs {length} entries in '{name}', but has {list:?}");
-        Ok(list)
-    }
-
-    /// A list of `length` integers above zero, which are all 1 if it is left out.
-    pub fn positive(&self, name: &str, length: usize) -> Check<Vec<i64>> {
-        let list = if self.op.attr(name).is_some() { self.sized(name, length)? } else { vec![1; length] };
-        require!(list.iter().all(|&value| value > 0), "needs '{name}' to be positive, but has {list:?}");
-        Ok(list)
-    }
-
-    /// A list of distinct axes of a tensor of this rank.
-    pub fn axes(&self, name: &str, rank: usize) -> Check<Vec<usize>> {
-        axes(name, &self.list(name)?, rank)
     }
 
     /// A region takes and returns these types.
@@ -136,7 +97,7 @@ impl Subject {
     /// What a region takes, and what it returns.
     pub fn region_type(&self, number: usize) -> Check<(Vec<Type>, Vec<Type>)> {
         let block = self.op.blocks().get(number).copied().ok_or_else(|| format!("lacks region {number}"))?;
-        let returns = block.first().is_some() && block.terminator().is("stablehlo.return");
+        let returns = block.first().is_some() && stablehlo::Return::is(block.terminator());
         require!(returns, "needs region {number} to end with stablehlo.return");
         Ok((types(&block.arguments()), types(&block.yielded())))
     }
@@ -179,12 +140,48 @@ pub fn without(list: &[i64], axes: &[usize]) -> Vec<i64> {
 }
 
 /// `list` holds distinct axes of a tensor of this rank.
-pub fn axes(name: &str, list: &[i64], rank: usize) -> Check<Vec<usize>> {
+pub fn axes(name: &str, list: Vec<usize>, rank: usize) -> Check<Vec<usize>> {
     for (position, axis) in list.iter().enumerate() {
-        require!((0..rank as i64).contains(axis), "has axis {axis} in '{name}', which is out of range for rank {rank}");
+        require!(*axis < rank, "has axis {axis} in '{name}', which is out of range for rank {rank}");
         require!(!list[..position].contains(axis), "has axis {axis} twice in '{name}'");
     }
-    Ok(list.iter().map(|&axis| axis as usize).collect())
+    Ok(list)
+}
+
+pub fn axis(name: &str, axis: usize, rank: usize) -> Check<usize> {
+    Ok(axes(name, vec![axis], rank)?[0])
+}
+
+/// An axis that counts from the end of `length` if it is negative, and must be below `limit`.
+pub fn from_either_end(name: &str, given: i64, length: usize, limit: usize) -> Check<usize> {
+    let from_front = usize::try_from(if given < 0 { given + length as i64 } else { given });
+    axis(
+        name,
+        from_front.map_err(|_| format!("has axis {given} in '{name}', which is out of range for rank {length}"))?,
+        limit,
+    )
+}
+
+/// A list of exactly `length` entries.
+pub fn counted<T: std::fmt::Debug>(name: &str, list: Vec<T>, length: usize) -> Check<Vec<T>> {
+    // A splat can claim any length in a few characters, so a list that is too long is not shown.
+    require!(list.len() <= length.max(MOST_AXES), "has too many entries in '{name}'");
+    require!(list.len() == length, "needs {length} entries in '{name}', but has {list:?}");
+    Ok(list)
+}
+
+/// A list of exactly `length` integers, none of them large enough to overflow.
+pub fn sized(name: &str, list: Vec<i64>, length: usize) -> Check<Vec<i64>> {
+    let in_range = |value: &i64| (-LARGEST..=LARGEST).contains(value);
+    require!(list.iter().all(in_range), "has an entry of '{name}' beyond the limit of 2^48");
+    counted(name, list, length)
+}
+
+/// A list of `length` integers above zero, which are all 1 if it is left out.
+pub fn positive(name: &str, list: Option<Vec<i64>>, length: usize) -> Check<Vec<i64>> {
+    let list = sized(name, list.unwrap_or_else(|| vec![1; length]), length)?;
+    require!(list.iter().all(|&value| value > 0), "needs '{name}' to be positive, but has {list:?}");
+    Ok(list)
 }
 
 pub fn of_kind(ty: Type, allowed: u8) -> Check {
