@@ -12,6 +12,8 @@ const ARCHIVES: &str = "MLIRAffineDialect MLIRAnalysis MLIRArithDialect MLIRArit
     MLIRShapeDialect MLIRSupport MLIRTensorDialect MLIRTransformUtils MLIRTransforms MLIRUBDialect
     LLVMSupport LLVMDemangle";
 
+include!("../../.cargo/llvm/prefix.rs");
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -23,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-link-search=native={}", out.display());
 
     let mut archives: Vec<String> = ARCHIVES.split_whitespace().map(String::from).collect();
-    for entry in fs::read_dir(PathBuf::from(env::var("MLIR_SYS_220_PREFIX")?).join("lib"))? {
+    for entry in fs::read_dir(llvm_prefix()?.join("lib"))? {
         let file = entry?.file_name().to_string_lossy().into_owned();
         if let Some(name) = file.strip_prefix("lib").and_then(|file| file.strip_suffix(".a"))
             && name.starts_with("MLIR")

@@ -1,9 +1,12 @@
 //! Links the plugin against the shared MLIR that its host has loaded.
 
-use std::env::{self, VarError};
+use std::env;
+use std::error::Error;
 
-fn main() -> Result<(), VarError> {
-    println!("cargo::rustc-link-arg=-Wl,-rpath,{}/lib", env::var("MLIR_SYS_220_PREFIX")?);
+include!("../../.cargo/llvm/prefix.rs");
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rustc-link-arg=-Wl,-rpath,{}/lib", llvm_prefix()?.display());
     if env::var("CARGO_CFG_TARGET_OS")? == "macos" {
         println!("cargo::rustc-link-arg=-Wl,-install_name,@rpath/libmetalx.dylib");
     } else {
