@@ -20,7 +20,8 @@ def OverOp : Family<"A loop-level op whose domain has the axes `over`, which its
 def PositionOp : Family<"The position of a thread or of a threadgroup", [Metalx_ThreadOp, Metalx_GroupOp]>;
 def IndexingOp : Family<"An op with an index list, which `Op::indices` reads",
                         [Metalx_IndexOp, Metalx_WithinOp, Metalx_ReadOp, Metalx_LoadOp, Metalx_StoreOp, Metalx_AtomicOp,
-                         Metalx_AtomicUpdateOp, Metalx_MatrixLoadOp, Metalx_MatrixStoreOp]>;
+                         Metalx_AtomicUpdateOp, Metalx_MatrixLoadOp, Metalx_MatrixStoreOp, Metalx_TileMultiplyOp,
+                         Metalx_TileStoreOp]>;
 def AccessOp : Family<"An op that reads or writes memory at one position",
                       [Metalx_LoadOp, Metalx_StoreOp, Metalx_AtomicOp, Metalx_AtomicUpdateOp, Metalx_MatrixLoadOp,
-                       Metalx_MatrixStoreOp]>;
+                       Metalx_MatrixStoreOp, Metalx_TileStoreOp]>;

@@ -146,6 +146,46 @@ def Metalx_MatrixMultiplyOp : Metalx_Op<"matrix_multiply",
   let hasVerifier = 1;
 }
 
+// The same for a whole threadgroup, with Metal 4's tensor ops. All its threads must run each op, with equal indices.
+def Metalx_TileSumsOp : Metalx_Op<"tile_sums"> {
+  let summary = "A threadgroup's matrix of sums, all zero, for products of 16-bit factors that are `depth` deep";
+  let description = [{
+    The result is this thread's share, as "thread" memory of `f32`. Which sums those are is not known, so only
+    `tile_multiply` and `tile_store` can use it. A factor that is transposed lies in memory column by column.
+  }];
+  let arguments = (ins I64Attr:$rows, I64Attr:$columns, I64Attr:$depth, TypeAttr:$factor, UnitAttr:$left_transposed,
+                       UnitAttr:$right_transposed);
+  let results = (outs Res<Metalx_Memory, "", [MemAlloc]>:$result);
+  let assemblyFormat = [{
+    $rows `by` $columns `depth` $depth `of` $factor (`left_transposed` $left_transposed^)?
+    (`right_transposed` $right_transposed^)? attr-dict `:` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Metalx_TileMultiplyOp : Metalx_Op<"tile_multiply"> {
+  let summary = "Adds to a threadgroup's sums the product of two matrices in threadgroup memory";
+  let description = [{ The two indices say where `left` and `right` start, and the strides how far apart their lines are. }];
+  let arguments = (ins Arg<Metalx_Memory, "", [MemRead, MemWrite]>:$sums, Arg<Metalx_Memory, "", [MemRead]>:$left,
+                       Arg<Metalx_Memory, "", [MemRead]>:$right, AffineMapAttr:$map, Variadic<Index>:$indices,
+                       I64Attr:$left_stride, I64Attr:$right_stride);
+  let assemblyFormat = [{
+    $left `,` $right `at` custom<Indices>($map, $indices) `strides` $left_stride `,` $right_stride `into` $sums
+    attr-dict `:` type($left) `,` type($right) `,` type($sums)
+  }];
+  let hasVerifier = 1;
+}
+
+def Metalx_TileStoreOp : Metalx_Op<"tile_store"> {
+  let summary = "Stores a threadgroup's sums in threadgroup memory, with their rows `stride` elements apart";
+  let arguments = (ins Arg<Metalx_Memory, "", [MemWrite]>:$memory, AffineMapAttr:$map, Variadic<Index>:$indices,
+                       Arg<Metalx_Memory, "", [MemRead]>:$sums, I64Attr:$stride);
+  let assemblyFormat = [{
+    $memory `` custom<Indices>($map, $indices) `stride` $stride `=` $sums attr-dict `:` type($memory) `,` type($sums)
+  }];
+  let hasVerifier = 1;
+}
+
 def Metalx_CallOp : Metalx_Op<"call", [Pure]> {
   let summary = "A pure function of MSL or of the support library";
   let arguments = (ins StrAttr:$callee, Variadic<AnyType>:$operands);

@@ -17,7 +17,8 @@ def Metalx_Tiling : Metalx_Struct<"Tiling", "tiling"> {
     Field<"int64_t", "The SIMD groups that divide the rows">:$groups_down,
     Field<"int64_t", "The SIMD groups that divide the columns">:$groups_across,
     Field<"int64_t", "The copies of a step's factors in threadgroup memory: 2 overlaps loading with arithmetic">:$buffers,
-    Field<"bool", "Whether the GPU's matrix instructions are used">:$matrices);
+    Field<"bool", "Whether the GPU's matrix instructions are used">:$matrices,
+    Field<"bool", "Whether those are tensor ops, which the whole threadgroup runs together">:$cooperative);
   let genVerifyDecl = 1;
 }
 

@@ -69,7 +69,10 @@ LogicalResult verifyDeclaredAttributes(Operation *op) {
 }
 
 LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t rows, int64_t columns,
-                                 int64_t depth, int64_t groupsDown, int64_t groupsAcross, int64_t buffers, bool) {
+                                 int64_t depth, int64_t groupsDown, int64_t groupsAcross, int64_t buffers, bool matrices,
+                                 bool cooperative) {
+  if (cooperative && !matrices)
+    return emitError() << "a tiling cannot be cooperative without matrices";
   auto isPowerOfTwo = [](int64_t number) { return number > 0 && llvm::isPowerOf2_64(number); };
   if (!llvm::all_of(ArrayRef{rows, columns, depth, groupsDown, groupsAcross}, isPowerOfTwo))
     return emitError() << "the sizes of a tiling must be powers of two";

@@ -414,4 +414,51 @@ LogicalResult MatrixMultiplyOp::verify() {
   return success();
 }
 
+LogicalResult TileSumsOp::verify() {
+  // Metal's compiler refuses smaller sides, and wider factors would be rounded.
+  for (uint64_t side : {getRows(), getColumns(), getDepth()})
+    if (side == 0 || side % 16 != 0 || side > 1024)
+      return emitOpError("needs sides that are multiples of 16, up to 1024");
+  if (!getFactor().isF16() && !getFactor().isBF16())
+    return emitOpError("takes factors of f16 or bf16 only");
+  auto kernel = (*this)->getParentOfType<KernelOp>();
+  MemRefType share = getType();
+  if (!kernel || kernel.getThreads() % 32 != 0 || spaceOf(share) != "thread" || !share.getElementType().isF32() ||
+      share.getDimSize(0) * kernel.getThreads() != getRows() * getColumns())
+    return emitOpError("must give each thread of a kernel's whole SIMD groups an equal share, as \"thread\" memory of f32");
+  for (Operation *user : getResult().getUsers())
+    if (!isa<TileMultiplyOp, TileStoreOp>(user))
+      return emitOpError() << "gives sums whose layout is unknown, so '" << user->getName() << "' cannot use them";
+  return success();
+}
+
+/// Checks one matrix of an op on a threadgroup's sums.
+static LogicalResult verifyTileMemory(Operation *op, MemRefType memory, Type element, int64_t line, int64_t stride) {
+  if (spaceOf(memory) != "threadgroup" || memory.getElementType() != element)
+    return op->emitOpError() << "needs \"threadgroup\" memory of " << element;
+  if (stride < line)
+    return op->emitOpError() << "needs a stride of at least " << line;
+  return success();
+}
+
+LogicalResult TileMultiplyOp::verify() {
+  auto sums = getSums().getDefiningOp<TileSumsOp>();
+  if (!sums)
+    return emitOpError("needs the sums of a 'metalx.tile_sums'");
+  int64_t leftLine = sums.getLeftTransposed() ? sums.getRows() : sums.getDepth();
+  int64_t rightLine = sums.getRightTransposed() ? sums.getDepth() : sums.getColumns();
+  return failure(failed(verifyTileMemory(*this, getLeft().getType(), sums.getFactor(), leftLine, getLeftStride())) ||
+                 failed(verifyTileMemory(*this, getRight().getType(), sums.getFactor(), rightLine, getRightStride())) ||
+                 failed(verifyIndices(*this, getMap(), getIndices(), 2)));
+}
+
+LogicalResult TileStoreOp::verify() {
+  auto sums = getSums().getDefiningOp<TileSumsOp>();
+  if (!sums)
+    return emitOpError("needs the sums of a 'metalx.tile_sums'");
+  Type element = Float32Type::get(getContext());
+  return failure(failed(verifyTileMemory(*this, getMemory().getType(), element, sums.getColumns(), getStride())) ||
+                 failed(verifyIndices(*this, getMap(), getIndices(), 1)));
+}
+
 } // namespace metalx

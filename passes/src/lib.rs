@@ -24,7 +24,7 @@ use metalx_dialect::ops::annotations;
 use metalx_dialect::{Error, Op, Pass, PassOption, Result};
 pub use msl::export;
 pub use normalize::arguments::{parse_shapes, spell_shapes, takes_shapes};
-pub use target::{has_target, set_target};
+pub use target::{has_target, of as target_of, set_target};
 
 /// Passes that run in order and have a flag together.
 pub struct Stage {

@@ -57,7 +57,7 @@ func.func @prologue_without_a_grid(%x: f32) {
 // -----
 
 // expected-error @+1 {{the sizes of a tiling must be powers of two}}
-#tile = #metalx.tiling<rows = 48, columns = 64, depth = 8, groups_down = 2, groups_across = 2, buffers = 1, matrices = true>
+#tile = #metalx.tiling<rows = 48, columns = 64, depth = 8, groups_down = 2, groups_across = 2, buffers = 1, matrices = true, cooperative = false>
 
 // -----
 

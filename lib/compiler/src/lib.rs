@@ -104,7 +104,8 @@ impl Compiler<'_> {
     }
 
     /// Compiles `source` for a device. If the program would use `simdgroup_matrix`, `has_matrices` is asked whether the
-    /// device has that, as `Runtime::allows_matrices` tells; if not, the program does without.
+    /// device has that, as `Runtime::allows_matrices` tells; if not, the program does without. It never uses tensor ops:
+    /// [`Targeted::compile_supported`] does.
     pub fn compile_for(&self, source: impl AsRef<[u8]>, has_matrices: impl FnOnce() -> bool) -> Result<Program> {
         self.with_default_target(&Target::default()).compile_for(source, has_matrices)
     }

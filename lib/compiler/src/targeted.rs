@@ -1,6 +1,6 @@
 //! Compiling for a particular GPU.
 
-use metalx_target::Target;
+use metalx_target::{MatrixInstruction, Target};
 
 use crate::module::Module;
 use crate::{Compiler, Error, Program, Result};
@@ -29,6 +29,8 @@ pub(crate) enum TargetChoice {
     Given(Target),
     /// It holds unless `METALX_TARGET` or the module names one.
     Default(Target),
+    /// What that choice gives, on a device that turned out to lack tensor ops.
+    WithoutTensorOps(Box<TargetChoice>),
 }
 
 impl<'a> Compiler<'a> {
@@ -52,11 +54,27 @@ impl Targeted<'_> {
 
     /// As [`Compiler::compile_for`].
     pub fn compile_for(&self, source: impl AsRef<[u8]>, has_matrices: impl FnOnce() -> bool) -> Result<Program> {
-        let program = self.compile(&source)?;
-        if !program.source.contains("simdgroup_multiply_accumulate") || has_matrices() {
-            return Ok(program);
+        let ask_once = std::cell::LazyCell::new(has_matrices);
+        self.compile_supported(source, |instruction| instruction != MatrixInstruction::Tensor && *ask_once)
+    }
+
+    /// Compiles `source` for a device. `supports` is asked about each matrix instruction that the program would use, as
+    /// `Runtime::allows_matrices` and `Runtime::allows_tensor_ops` tell. The program does without one that is refused.
+    pub fn compile_supported(
+        &self,
+        source: impl AsRef<[u8]>,
+        supports: impl Fn(MatrixInstruction) -> bool,
+    ) -> Result<Program> {
+        let mut choice = self.choice.clone();
+        let mut program = self.compile(&source)?;
+        if program.source.contains("mpp::tensor_ops") && !supports(MatrixInstruction::Tensor) {
+            choice = TargetChoice::WithoutTensorOps(choice.into());
+            program = self.compiler.compile_to(&choice, source.as_ref())?;
         }
-        Compiler { tiles: Some("scalar"), ..self.compiler }.compile_to(&self.choice, source.as_ref())
+        if program.source.contains("simdgroup_multiply_accumulate") && !supports(MatrixInstruction::Simdgroup) {
+            program = Compiler { tiles: Some("scalar"), ..self.compiler }.compile_to(&choice, source.as_ref())?;
+        }
+        Ok(program)
     }
 
     /// As [`Compiler::lower`].
@@ -74,6 +92,10 @@ impl TargetChoice {
     /// Records the chosen target on `module`, which errors call `name`.
     pub(crate) fn apply(&self, module: &Module, name: &str) -> Result<()> {
         let target = match self {
+            TargetChoice::WithoutTensorOps(choice) => {
+                choice.apply(module, name)?;
+                module.inspect(metalx_passes::target_of)?.without_tensor_ops()
+            }
             TargetChoice::Given(target) => target.clone(),
             TargetChoice::Default(default) => match Target::from_environment() {
                 Ok(Some(target)) => target,

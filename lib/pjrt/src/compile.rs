@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use metalx_compiler::Compiler;
+use metalx_compiler::target::MatrixInstruction;
 use metalx_program::{Program, write_atomically};
 
 use crate::abi::{Header, List, Out};
@@ -32,7 +33,12 @@ fn compile(client: &Client, source: &[u8]) -> Result<Program> {
             Err(_) => dump.save("unread", source)?,
         }
     }
-    let program = compiler.with_default_target(&client.target).compile_for(source, || client.runtime.allows_matrices());
+    let program =
+        compiler.with_default_target(&client.target).compile_supported(source, |instruction| match instruction {
+            MatrixInstruction::Scalar => true,
+            MatrixInstruction::Simdgroup => client.runtime.allows_matrices(),
+            MatrixInstruction::Tensor => client.runtime.allows_tensor_ops(),
+        });
     let program = program.map_err(|error| Error::invalid(format!("metalx: {error}")))?;
     if let Some(dump) = &dump {
         dump.save("metal", program.source.as_bytes())?;

@@ -59,6 +59,9 @@ pub struct Target {
     /// For one attempt to compare and exchange a word that other threads are updating too.
     pub contended_atomic_nanos: f64,
 
+    /// The size that a buffer can surely have, in units of 2²⁰ bytes. Scratch is laid out so that it can be cut there.
+    pub largest_buffer_megabytes: i64,
+
     /// The longest that one dispatch may run, well short of the watchdog.
     pub dispatch_budget_nanos: f64,
     /// How many times its estimate a kernel may really take. Estimates are multiplied by it to meet the budget.

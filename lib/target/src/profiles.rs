@@ -65,6 +65,13 @@ impl Target {
             _ => Target::default(),
         }
     }
+
+    /// The same GPU on a system whose compiler cannot reach its matrix units. `simdgroup_matrix` then multiplies 16-bit
+    /// factors, in the tiles and at the rate of 32-bit ones (MB).
+    pub fn without_tensor_ops(self) -> Target {
+        let matrix_instruction = self.matrix_instruction.min(MatrixInstruction::Simdgroup);
+        Target { matrix_instruction, half_tiles: self.word_tiles.clone(), ..self }
+    }
 }
 
 /// `m1`, the least Apple GPU.
@@ -106,10 +113,23 @@ const APPLE_TILES: [RatedTile; 9] = [
     tile([16, 16, 32], [2, 2], 0.27),
 ];
 
+/// The tiles in which the M5 multiplies 16-bit factors with tensor ops. Thinner ones keep `simdgroup_matrix`.
+///
+/// Prompts run two to three times as fast with these ops (lmstudio-ai/lmstudio-bug-tracker#2040), so each is rated at 2.5
+/// times its like above. Operands of about 32 by 32 suit the units best. The sums of a larger tile would not fit in
+/// threadgroup memory.
+const TENSOR_TILES: [RatedTile; 4] = [
+    tile([64, 64, 32], [2, 2], 2.0),
+    tile([64, 32, 32], [2, 2], 1.95),
+    tile([32, 64, 32], [2, 2], 1.9),
+    tile([32, 32, 32], [2, 2], 1.6),
+];
+
 /// For 64-bit and complex factors, which take more registers and much more code. The rates are the H100's.
 const WIDE_TILES: [RatedTile; 2] = [tile([32, 32, 16], [2, 2], 0.2), tile([16, 16, 16], [2, 2], 0.15)];
 
 fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
+    let is_thin = |tile: &RatedTile| tile.size[0].min(tile.size[1]) < 32;
     Target {
         name: name.to_owned(),
 
@@ -139,6 +159,8 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
         tile_step_nanos: 350.0,        // Assumed: the H100's, at a lower clock.
         contended_atomic_nanos: 400.0, // Assumed: a round trip to the shared cache.
 
+        largest_buffer_megabytes: 3584, // The least that is reported, from a virtual Mac. It grows with memory.
+
         dispatch_budget_nanos: 20e6, // Work of some tens of milliseconds has been killed (tracel-ai/cubecl#1523).
         estimate_margin: 2.0,        // Assumed: estimates are for peak rates, and chips are sold with fewer cores.
 
@@ -165,7 +187,11 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
             MatrixInstruction::Simdgroup
         },
         word_tiles: APPLE_TILES.to_vec(),
-        half_tiles: APPLE_TILES.to_vec(),
+        half_tiles: if name.starts_with("m5") {
+            TENSOR_TILES.into_iter().chain(APPLE_TILES.into_iter().filter(is_thin)).collect()
+        } else {
+            APPLE_TILES.to_vec()
+        },
         wide_tiles: WIDE_TILES.to_vec(),
         attention_queries: 32, // MLX
         attention_keys: 32,    // MLX
@@ -207,6 +233,8 @@ fn h100() -> Target {
         shuffle_nanos: 20.0,
         tile_step_nanos: 250.0,
         contended_atomic_nanos: 300.0, // Assumed: a round trip to the shared cache.
+
+        largest_buffer_megabytes: 80 * 1024, // All of its memory.
 
         // The card has no watchdog. These keep the same programs within a quarter of a second on a far smaller GPU.
         dispatch_budget_nanos: 250e6,

@@ -14,6 +14,11 @@ pub fn names(matrix: Type) -> (&'static str, &'static str) {
     }
 }
 
+/// The MSL type that matrix instructions have for an element.
+pub fn element_name(element: Type) -> &'static str {
+    names(element).1
+}
+
 /// The address and stride of an access. Elsewhere a `bf16` is only its bits, so its pointer needs a cast.
 fn place(p: &mut Printer, op: Op, stride: i64) -> String {
     let (memory, address) = (op.operand(0), address(p, op));

@@ -10,6 +10,7 @@ mod matrix;
 mod memory;
 mod printer;
 mod scalars;
+mod tensor_ops;
 mod types;
 
 pub use export::export;

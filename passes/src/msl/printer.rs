@@ -6,7 +6,7 @@ use metalx_dialect::ops::{self, scf};
 use metalx_dialect::{Block, Error, Op, Result, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{control, indices, library, matrix, memory, scalars, types};
+use super::{control, indices, library, matrix, memory, scalars, tensor_ops, types};
 
 /// Prints the ops of one kernel after another.
 #[derive(Default)]
@@ -137,6 +137,9 @@ impl Printer {
             (Some(ops::AnyOp::MatrixLoad(op)), _) => matrix::load(self, op),
             (Some(ops::AnyOp::MatrixStore(op)), _) => matrix::store(self, op),
             (Some(ops::AnyOp::MatrixMultiply(op)), _) => matrix::multiply(self, op),
+            (Some(ops::AnyOp::TileSums(op)), _) => tensor_ops::sums(self, op),
+            (Some(ops::AnyOp::TileMultiply(op)), _) => tensor_ops::multiply(self, op),
+            (Some(ops::AnyOp::TileStore(op)), _) => tensor_ops::store(self, op),
             _ => scalars::print(self, op)?,
         }
         Ok(())

@@ -79,7 +79,9 @@ fn run(module: Op) -> Result {
             tile_product(&target, op, &wishes)?;
         } else if ops::Attention::is(op) {
             let [scores, _] = Product::of_attention(op);
-            for_attention(&target, scores.factor, !wishes.scalar).record(op);
+            for_attention(&target, scores.factor, !wishes.scalar)
+                .with_best_instruction(&target, scores.factor)
+                .record(op);
         }
     }
     Ok(())
@@ -94,7 +96,7 @@ fn tile_product(target: &Target, op: Op, wishes: &Wishes) -> Result {
 
     let (mut tilings, mut first_fault) = (Vec::new(), None);
     for (tile, efficiency) in table(target, product.factor, !wishes.scalar) {
-        let tile = wishes.apply(tile);
+        let tile = wishes.apply(tile).with_best_instruction(target, product.factor);
         if let Some(fault) = tile.fault(product.factor) {
             first_fault.get_or_insert(fault);
             continue;

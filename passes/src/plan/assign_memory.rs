@@ -18,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::host::{self, Memories};
 use super::lifetimes::Timeline;
-use super::packing::pack;
+use super::packing::pack_in_pieces;
 use super::{aliases, local, localize, reuse_memory};
 use crate::analysis::{main_function, ownership, tensor_ops};
 use crate::target::{self, Target};
@@ -78,7 +78,7 @@ fn assign(target: &Target, b: &Builder, block: Block, arguments: &[Value]) -> Me
             scratch.push(set);
         }
     }
-    assign_scratch(b, block, &scratch, &mut give);
+    assign_scratch(target, b, block, &scratch, &mut give);
     memories
 }
 
@@ -112,12 +112,17 @@ fn assign_local<'a>(
 }
 
 /// Gives each of `sets` a view of one new buffer.
-fn assign_scratch(b: &Builder, block: Block, sets: &[&[Value]], give: &mut impl FnMut(&[Value], Value)) {
+fn assign_scratch(
+    target: &Target,
+    b: &Builder,
+    block: Block,
+    sets: &[&[Value]],
+    give: &mut impl FnMut(&[Value], Value),
+) {
     let timeline = Timeline::of(block);
     let padded_bytes = |set: &[Value]| ceil_div(set[0].ty().bytes(), ALIGNMENT as i64) * ALIGNMENT as i64;
     let requests: Vec<_> = sets.iter().map(|set| (padded_bytes(set), timeline.span(set))).collect();
-    let offsets: Vec<i64> =
-        pack(&requests, i64::MAX).into_iter().map(|offset| offset.expect("there is no limit")).collect();
+    let offsets = pack_in_pieces(&requests, target.largest_buffer_megabytes << 20);
     let Some(total) = sets.iter().zip(&offsets).map(|(set, offset)| offset + padded_bytes(set)).max() else { return };
     let buffer = ops::Alloc::build(b).result(Type::memory(total, Type::int(8), Space::Device));
     for (set, offset) in sets.iter().zip(offsets) {

@@ -33,9 +33,38 @@ pub fn pack(requests: &[(i64, Span)], capacity: i64) -> Vec<Option<i64>> {
     offsets
 }
 
+/// The offset of each request, in memory that can be cut into pieces of at most `piece_bytes` without cutting a block.
+/// The runtime does that where a device has no larger buffer. If a block is larger still, so may the pieces be.
+pub fn pack_in_pieces(requests: &[(i64, Span)], piece_bytes: i64) -> Vec<i64> {
+    let capacity = requests.iter().map(|request| request.0).fold(piece_bytes, i64::max);
+    let (mut offsets, mut end) = (vec![0; requests.len()], 0);
+    let mut waiting: Vec<usize> = (0..requests.len()).collect();
+    while !waiting.is_empty() {
+        let piece_start = end;
+        let placed = pack(&waiting.iter().map(|&request| requests[request]).collect::<Vec<_>>(), capacity);
+        for (request, offset) in std::mem::take(&mut waiting).into_iter().zip(placed) {
+            let Some(offset) = offset else {
+                waiting.push(request);
+                continue;
+            };
+            offsets[request] = piece_start + offset;
+            end = end.max(offsets[request] + requests[request].0);
+        }
+    }
+    offsets
+}
+
 #[cfg(test)]
 mod tests {
-    use super::pack;
+    use super::{pack, pack_in_pieces};
+
+    #[test]
+    fn no_block_crosses_from_one_piece_into_the_next() {
+        // In one piece, the last block would overlap both the first and the second, and tie all three together.
+        let requests = [(60, (0, 0)), (50, (0, 0)), (80, (1, 1))];
+        assert_eq!(pack_in_pieces(&requests, 1000), [0, 60, 0]);
+        assert_eq!(pack_in_pieces(&requests, 100), [0, 80, 0]);
+    }
 
     #[test]
     fn memory_is_reused_only_after_its_last_use() {

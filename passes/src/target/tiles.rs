@@ -4,9 +4,9 @@ use metalx_dialect::ops::{ProductOp, Tiling};
 use metalx_dialect::{Op, Type};
 use metalx_program::MAX_THREADGROUP_BYTES;
 
-use super::Target;
 pub use super::metal::FRAGMENT;
 use super::metal::{MAX_TEAM, SIMD};
+use super::{MatrixInstruction, Target};
 
 /// What each row in threadgroup memory is padded by, so that the rows of a fragment lie in different banks.
 const PADDING_BYTES: i64 = 16;
@@ -28,6 +28,8 @@ pub struct Tile {
     pub buffers: i64,
     /// Whether it uses `simdgroup_matrix`.
     pub matrices: bool,
+    /// Whether it uses tensor ops in their place, which the whole threadgroup runs together.
+    pub cooperative: bool,
 }
 
 /// The target's tiles for factors of type `factor`, each with its efficiency. `matrices` allows `simdgroup_matrix`.
@@ -38,8 +40,14 @@ pub fn table(target: &Target, factor: Type, matrices: bool) -> Vec<(Tile, f64)> 
         ..=4 => &target.word_tiles,
         _ => &target.wide_tiles,
     };
-    let tile =
-        |[rows, columns, depth]: [i64; 3], groups| Tile { size: [rows, columns], depth, groups, buffers: 1, matrices };
+    let tile = |[rows, columns, depth]: [i64; 3], groups| Tile {
+        size: [rows, columns],
+        depth,
+        groups,
+        buffers: 1,
+        matrices,
+        cooperative: false,
+    };
     rated.iter().map(|rated| (tile(rated.size, rated.groups), rated.efficiency)).collect()
 }
 
@@ -51,22 +59,43 @@ pub fn step_depth(factor: Type) -> i64 {
 /// The tile of queries by keys. Its SIMD groups are all down, so each has whole rows and its softmax needs no other.
 pub fn for_attention(target: &Target, factor: Type, matrices: bool) -> Tile {
     let size = [target.attention_queries, target.attention_keys];
-    Tile { size, depth: step_depth(factor), groups: [4, 1], buffers: 1, matrices }
+    Tile { size, depth: step_depth(factor), groups: [4, 1], buffers: 1, matrices, cooperative: false }
 }
 
 impl Tile {
     /// The tile that was chosen for a `contract` or an `attention`.
     pub fn of(op: Op) -> Option<Tile> {
-        let Tiling { rows, columns, depth, groups_down, groups_across, buffers, matrices } =
+        let Tiling { rows, columns, depth, groups_down, groups_across, buffers, matrices, cooperative } =
             ProductOp::cast(op)?.tile()?;
-        Some(Tile { size: [rows, columns], depth, groups: [groups_down, groups_across], buffers, matrices })
+        Some(Tile {
+            size: [rows, columns],
+            depth,
+            groups: [groups_down, groups_across],
+            buffers,
+            matrices,
+            cooperative,
+        })
     }
 
     /// Makes it the tile of `op`.
     pub fn record(self, op: Op) {
-        let Tile { size: [rows, columns], depth, groups: [groups_down, groups_across], buffers, matrices } = self;
+        let Tile { size: [rows, columns], depth, groups: [groups_down, groups_across], buffers, matrices, cooperative } =
+            self;
         let product = ProductOp::cast(op).expect("only a product has a tile");
-        product.set_tile(Tiling { rows, columns, depth, groups_down, groups_across, buffers, matrices });
+        product.set_tile(Tiling { rows, columns, depth, groups_down, groups_across, buffers, matrices, cooperative });
+    }
+
+    /// The same tile, with tensor ops if `target` has them and they suit it and factors of type `factor`.
+    pub fn with_best_instruction(self, target: &Target, factor: Type) -> Tile {
+        let has_tensor_ops = self.matrices && target.matrix_instruction == MatrixInstruction::Tensor;
+        Tile { cooperative: has_tensor_ops && self.suits_tensor_ops(factor), ..self }
+    }
+
+    /// Whether the runtime's probe has tried tensor ops on a tile like this one. Some other shapes do not compile, and
+    /// the matrix units take `f32` only at a lower precision.
+    pub fn suits_tensor_ops(self, factor: Type) -> bool {
+        let is_probed_shape = self.size.iter().all(|side| [32, 64].contains(side)) && self.depth == 32;
+        (factor.is_f16() || factor.is_bf16()) && is_probed_shape && self.threads() == 4 * SIMD
     }
 
     /// The threads of its threadgroup.

@@ -189,7 +189,7 @@ impl<'a> Worker<'a> {
 }
 
 fn check_entry(runtime: &Runtime, compiler: &Targeted, source: &[u8]) -> Result<usize> {
-    let executable = runtime.load(compiler.compile_for(source, || runtime.allows_matrices())?)?;
+    let executable = runtime.load(compiler.compile_supported(source, crate::options::supports(runtime))?)?;
     let mut examiner = Examiner::default();
     let mut host = |call: &Call, operands| examiner.answer(call, operands);
     executable.run_with(Vec::new(), RunOptions { host: Some(&mut host), ..RunOptions::default() })?.done.wait()?;

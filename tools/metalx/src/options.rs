@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueHint};
+use metalx_compiler::target::MatrixInstruction;
 use metalx_compiler::{Compiler, Target, Targeted};
 use metalx_program::{MAGIC, Program};
 use metalx_runtime::{Runtime, devices};
@@ -44,15 +45,24 @@ impl Source {
 
     /// Compiles the source, unless it is compiled. If there is a `runtime`, that is done for its device.
     pub fn program(&self, runtime: Option<&Runtime>) -> Result<Program> {
-        let has_matrices = || runtime.is_none_or(Runtime::allows_matrices);
+        let is_supported = |instruction| runtime.is_none_or(|runtime| supports(runtime)(instruction));
         self.with(|compiler, source| {
             // The first half of the mark is enough for the program's reader to explain any damage.
             if source.starts_with(&MAGIC[..4]) {
                 Program::from_bytes(source).with_context(|| compiler.name.to_owned())
             } else {
-                Ok(self.target.apply(compiler, runtime).compile_for(source, has_matrices)?)
+                Ok(self.target.apply(compiler, runtime).compile_supported(source, is_supported)?)
             }
         })
+    }
+}
+
+/// Whether a device's probe has shown an instruction to work.
+pub fn supports(runtime: &Runtime) -> impl Fn(MatrixInstruction) -> bool {
+    |instruction| match instruction {
+        MatrixInstruction::Scalar => true,
+        MatrixInstruction::Simdgroup => runtime.allows_matrices(),
+        MatrixInstruction::Tensor => runtime.allows_tensor_ops(),
     }
 }
 
@@ -64,6 +74,12 @@ pub struct TargetOption {
 }
 
 impl TargetOption {
+    /// The target that was asked for, here or in the environment, or else the device's.
+    pub fn for_device(&self, runtime: &Runtime) -> Result<Target> {
+        let named = if self.target.is_some() { self.target.clone() } else { Target::from_environment()? };
+        Ok(named.unwrap_or_else(|| Target::for_device(runtime.info().kind, &runtime.info().name)))
+    }
+
     /// `compiler`, for the target that was asked for; or else for the device of `runtime`, if there is one.
     pub fn apply<'a>(&self, compiler: Compiler<'a>, runtime: Option<&Runtime>) -> Targeted<'a> {
         match (&self.target, runtime.map(Runtime::info)) {

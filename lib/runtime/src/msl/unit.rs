@@ -144,7 +144,9 @@ impl<'a> Unit<'a> {
 
     fn threadgroup_variable(&self, statement: Range<usize>) -> Option<ThreadgroupVariable> {
         let outer: Vec<_> = self.outer(statement.clone()).collect();
-        let space = *outer.iter().find(|&&position| self.text(position) == "threadgroup")?;
+        // In `tensor<threadgroup half, ...>` the word says where the elements lie, and not the variable.
+        let is_own_space = |at: usize| self.text(at) == "threadgroup" && self.text(at.wrapping_sub(1)) != "<";
+        let space = *outer.iter().find(|&&position| is_own_space(position))?;
         if outer.iter().any(|&position| matches!(self.text(position), "*" | "&" | "=" | "typedef")) {
             return None;
         }

@@ -1,6 +1,7 @@
 //! A StableHLO program with its inputs and its known answers.
 
 use anyhow::{Result, anyhow, ensure};
+use metalx_compiler::Target;
 use metalx_program::{Call, Element, Program, Tensor};
 use metalx_runtime::Runtime;
 
@@ -56,12 +57,12 @@ impl Case {
         self
     }
 
-    pub fn compile(&self, runtime: &Runtime) -> Result<Program> {
-        compile_for(runtime, &self.source)
+    pub fn compile(&self, runtime: &Runtime, target: &Target) -> Result<Program> {
+        compile_for(runtime, target, &self.source)
     }
 
-    pub fn check(&self, runtime: &Runtime) -> Result<()> {
-        let executable = runtime.load(self.compile(runtime)?)?;
+    pub fn check(&self, runtime: &Runtime, target: &Target) -> Result<()> {
+        let executable = runtime.load(self.compile(runtime, target)?)?;
         let mut arguments = Vec::new();
         for (argument, values) in executable.program().arguments.iter().zip(&self.inputs) {
             arguments.push(runtime.upload(argument.ty.clone(), &encode(argument.ty.element, values))?);

@@ -8,12 +8,16 @@ const LARGE: usize = 600_000;
 pub fn cases() -> Vec<Case> {
     vec![
         reversals("a counted loop in one kernel", 100, 7, true),
-        reversals("a loop that suspends and resumes", 2, 100_001, false),
+        suspended(),
         reversals("a counted loop on the host", LARGE, 3, true),
         reversals("a loop that is queued ahead", LARGE, 3, false),
         branch(5, 1),
         branch(LARGE, 0),
     ]
+}
+
+pub fn suspended() -> Case {
+    reversals("a loop that suspends and resumes", 2, 100_001, false)
 }
 
 /// Reverses a vector and adds 1 to it, an odd number of times: a constant, or else until its first element is so large.

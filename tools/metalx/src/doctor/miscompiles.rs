@@ -1,20 +1,13 @@
 //! Programs of the kinds that Apple's compiler is reported to get wrong, that NVIDIA's does, or that fast math would
 //! spoil.
 //!
-//! The one report that has no case here, an unrolled sorting network, is covered by the sorts among the kernel forms.
+//! Those that a target's switch avoids are in `workarounds`. An unrolled sorting network is covered by the sorts among
+//! the kernel forms.
 
 use super::case::Case;
 
 pub fn cases() -> Vec<Case> {
-    vec![
-        long_loop(),
-        clamped_index(),
-        divide_then_modulo(2),
-        divide_then_modulo(40_000),
-        constant_division(),
-        reversed_rows(),
-        fast_math(),
-    ]
+    vec![long_loop(), clamped_index(), constant_division(), reversed_rows(), fast_math()]
 }
 
 /// A long accumulation, which indexes a small local vector at run time.
@@ -51,20 +44,6 @@ fn clamped_index() -> Case {
       return %0, %1, %2 : tensor<2xi32>, tensor<2xi32>, tensor<5xi32> }";
     let case = Case::new("an integer clamp", function).input([-9., -1., 3., 7., 20.]).input([-2.]).input([8.]);
     case.gives([-9., -1.]).gives([7., 20.]).gives([-2., -1., 3., 7., 8.])
-}
-
-/// Reads across a boundary in a broadcast that is never stored. With enough repeats, its indices take 64 bits.
-fn divide_then_modulo(repeats: u64) -> Case {
-    let (cube, count) = (format!("tensor<{repeats}x3x65536xi32>"), repeats * 3 * 65536);
-    let function = format!(
-        "(%x: tensor<3xi32>, %at: tensor<i64>) -> tensor<2xi32> {{
-           %cube = stablehlo.broadcast_in_dim %x, dims = [1] : (tensor<3xi32>) -> {cube}
-           %flat = stablehlo.reshape %cube : ({cube}) -> tensor<{count}xi32>
-           %r = stablehlo.dynamic_slice %flat, %at, sizes = [2] : (tensor<{count}xi32>, tensor<i64>) -> tensor<2xi32>
-           return %r : tensor<2xi32> }}"
-    );
-    let case = Case::new(format!("(x / 65536) % 3, for x below {count}"), function);
-    case.input([10., 11., 12.]).input([(count - 65537) as f64]).gives([11., 12.])
 }
 
 fn constant_division() -> Case {

@@ -6,6 +6,7 @@ mod functions;
 mod loops;
 mod miscompiles;
 mod speed;
+mod workarounds;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -13,11 +14,12 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
-use metalx_compiler::{Compiler, Program};
+use metalx_compiler::{Compiler, Program, Target};
 use metalx_runtime::{Runtime, probes};
 
 use self::case::Case;
-use crate::options::{Device, TargetOption};
+use self::workarounds::Workaround;
+use crate::options::{Device, TargetOption, supports};
 use crate::{describe, files};
 
 /// Check that the device computes correctly, and write a report
@@ -28,6 +30,8 @@ use crate::{describe, files};
 pub struct Doctor {
     #[command(flatten)]
     device: Device,
+    #[command(flatten)]
+    target: TargetOption,
     /// Also measure bandwidth, product rate and launch cost
     #[arg(long)]
     bench: bool,
@@ -57,9 +61,14 @@ impl Report {
         self.failures += usize::from(outcome.is_err());
         self.say(match outcome {
             Ok(()) => format!("  ok    {name}"),
-            Err(error) => format!("  FAIL  {name}\n        {}", describe(&error).replace('\n', "\n        ")),
+            Err(error) => format!("  FAIL  {name}{}", indented(&describe(&error))),
         });
     }
+}
+
+/// `text` on lines of its own, under a check's name.
+fn indented(text: &str) -> String {
+    text.lines().flat_map(|line| ["\n        ", line]).collect()
 }
 
 /// A runtime that is opened again after a failure of its device, which may be lost, so that one failure does not hide the other results.
@@ -77,11 +86,22 @@ impl Patient<'_> {
     }
 }
 
+/// What to try, after the probes.
+#[derive(Default)]
+struct Plan {
+    target: TargetOption,
+    groups: Vec<(&'static str, Vec<Case>)>,
+    workarounds: Vec<Workaround>,
+    bench: bool,
+}
+
 impl Doctor {
     pub fn execute(self) -> Result<()> {
         let start = Instant::now();
         let mut report = Report::default();
-        examine(&|| self.device.open(), &groups(), self.bench, &mut report);
+        let plan =
+            Plan { target: self.target, groups: groups().into(), workarounds: workarounds::all(), bench: self.bench };
+        examine(&|| self.device.open(), &plan, &mut report);
         let Report { checks, failures, .. } = report;
         report.say(format!(
             "\n{} of {checks} checks passed in {:.0} s",
@@ -97,10 +117,8 @@ impl Doctor {
 }
 
 /// The program that `metalx run` would give this device.
-fn compile_for(runtime: &Runtime, source: &str) -> Result<Program> {
-    Ok(TargetOption::default()
-        .apply(Compiler::default(), Some(runtime))
-        .compile_for(source, || runtime.allows_matrices())?)
+fn compile_for(runtime: &Runtime, target: &Target, source: &str) -> Result<Program> {
+    Ok(Compiler::default().with_target(target).compile_supported(source, supports(runtime))?)
 }
 
 fn groups() -> [(&'static str, Vec<Case>); 4] {
@@ -112,7 +130,7 @@ fn groups() -> [(&'static str, Vec<Case>); 4] {
     ]
 }
 
-fn examine(open: &dyn Fn() -> Result<Runtime>, groups: &[(&str, Vec<Case>)], bench: bool, report: &mut Report) {
+fn examine(open: &dyn Fn() -> Result<Runtime>, plan: &Plan, report: &mut Report) {
     let system = sysinfo::System::long_os_version().unwrap_or(std::env::consts::OS.into());
     report.say(format!("metalx {} on {system}, {}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH));
     let mut patient = match open() {
@@ -125,23 +143,51 @@ fn examine(open: &dyn Fn() -> Result<Runtime>, groups: &[(&str, Vec<Case>)], ben
     report.say(format!("memory          {} MB", info.memory_bytes >> 20));
     report.say(format!("largest buffer  {} MB", info.max_buffer_bytes >> 20));
 
+    let target = match plan.target.for_device(&patient.runtime) {
+        Ok(target) => target,
+        Err(error) => return report.record("choosing the target", Err(error)),
+    };
+    report.say(format!("target          {target}"));
+
     report.say("\nFeatures".into());
     for probe in probes::ALL {
         report.record(probe.name, patient.try_out(|runtime| Ok(probe.run(runtime)?)));
     }
-    for (title, cases) in groups {
+    // Only the newest systems have them, so their lack is no failure.
+    report.say(match patient.try_out(|runtime| Ok(probes::TENSOR_OPS.run(runtime)?)) {
+        Ok(()) => format!("  yes   {}", probes::TENSOR_OPS.name),
+        Err(error) => format!("  no    {}{}", probes::TENSOR_OPS.name, indented(&format!("{error:#}"))),
+    });
+    for (title, cases) in &plan.groups {
         report.say(format!("\n{title}"));
         for case in cases {
-            report.record(&case.name, patient.try_out(|runtime| case.check(runtime)));
+            report.record(&case.name, patient.try_out(|runtime| case.check(runtime, &target)));
         }
     }
-    if bench {
+    for workaround in &plan.workarounds {
+        try_workaround(&mut patient, &target, workaround, report);
+    }
+    if plan.bench {
         report.say("\nSpeed".into());
         for (name, measure) in speed::MEASURES {
-            match patient.try_out(measure) {
+            match patient.try_out(|runtime| measure(runtime, &target)) {
                 Ok(figure) => report.say(format!("  {name:<32}{figure}")),
                 Err(error) => report.record(name, Err(error)),
             }
+        }
+    }
+}
+
+/// Runs a workaround's cases with it and without. Without it they may be wrong, unless `target` does without too.
+fn try_workaround(patient: &mut Patient, target: &Target, workaround: &Workaround, report: &mut Report) {
+    let [with, without] = [true, false].map(|is_on| workaround.switched(target, is_on));
+    report.say(format!("\nWorkaround {}, which is {}", workaround.name, if with == *target { "on" } else { "off" }));
+    for case in &workaround.cases {
+        report.record(&format!("{}, with it", case.name), patient.try_out(|runtime| case.check(runtime, &with)));
+        let name = format!("{}, without it", case.name);
+        match patient.try_out(|runtime| case.check(runtime, &without)) {
+            Err(error) if with == *target => report.say(format!("  NEEDS {name}{}", indented(&describe(&error)))),
+            outcome => report.record(&name, outcome),
         }
     }
 }

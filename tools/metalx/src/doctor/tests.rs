@@ -36,14 +36,19 @@ impl device::Device for Miscompiling {
 
 fn programs() -> Vec<Program> {
     let runtime = Runtime::open("cpu").unwrap();
-    groups().iter().flat_map(|(_, cases)| cases).map(|case| case.compile(&runtime).unwrap()).collect()
+    let cases = groups().into_iter().flat_map(|(_, cases)| cases);
+    cases.map(|case| case.compile(&runtime, &Target::default()).unwrap()).collect()
+}
+
+fn only(cases: Vec<Case>) -> Plan {
+    Plan { groups: vec![("Cases", cases)], ..Plan::default() }
 }
 
 #[test]
 fn a_device_that_computes_wrongly_is_noticed() {
     let open = || Ok(Runtime::new(Arc::new(Miscompiling(Cpu::open(Mode::Plain)?, "precise::tanh", "precise::sin"))));
     let mut report = Report::default();
-    examine(&open, &[("Miscompiles", miscompiles::cases())], false, &mut report);
+    examine(&open, &only(miscompiles::cases()), &mut report);
     assert_eq!(report.failures, 1, "{}", report.text);
     assert!(report.text.contains("FAIL  fast math is off\n        error: tanh: element [0] is"), "{}", report.text);
 }
@@ -52,7 +57,7 @@ fn a_device_that_computes_wrongly_is_noticed() {
 fn a_failed_device_does_not_hide_the_other_results() {
     let open = || Ok(Runtime::new(Arc::new(Miscompiling(Cpu::open(Mode::Checked)?, "values[79u", "values[9999u"))));
     let mut report = Report::default();
-    examine(&open, &[], false, &mut report);
+    examine(&open, &Plan::default(), &mut report);
     assert_eq!((report.failures, report.checks), (1, probes::ALL.len()), "{}", report.text);
 }
 
@@ -70,11 +75,24 @@ fn a_device_without_working_matrices_gets_products_without() {
 }
 
 #[test]
+fn a_device_gets_tensor_ops_only_if_its_probe_of_them_is_right() {
+    let source = "func.func @main(%x: tensor<512x512xf16>) -> tensor<512x512xf16> {
+      %y = stablehlo.dot %x, %x : (tensor<512x512xf16>, tensor<512x512xf16>) -> tensor<512x512xf16>
+      return %y : tensor<512x512xf16> }";
+    let m5 = Target::profile("m5").unwrap();
+    for (text, misread, works) in [("", "", true), ("mpp::", "missing::", false), ("_accumulate),", "),", false)] {
+        let runtime = Runtime::new(Arc::new(Miscompiling(Cpu::open(Mode::Plain).unwrap(), text, misread)));
+        let program = compile_for(&runtime, &m5, source).unwrap();
+        assert_eq!([works, !works], ["matmul2d", "simdgroup_load"].map(|word| program.source.contains(word)), "{text}");
+    }
+}
+
+#[test]
 fn a_device_without_matrices_fails_their_probes_and_passes_its_products() {
     let open = || Ok(Runtime::new(Arc::new(Miscompiling(Cpu::open(Mode::Plain)?, "simdgroup_load", "missing"))));
     let products = forms::cases().into_iter().filter(|case| case.name.starts_with("f16 product")).collect();
     let mut report = Report::default();
-    examine(&open, &[("Products", products)], false, &mut report);
+    examine(&open, &only(products), &mut report);
     for line in ["FAIL  matrix products summed in float", "ok    f16 product"] {
         assert!(report.text.contains(line), "{}", report.text);
     }
@@ -83,7 +101,7 @@ fn a_device_without_matrices_fails_their_probes_and_passes_its_products() {
 #[test]
 fn a_missing_device_is_a_failure() {
     let mut report = Report::default();
-    examine(&|| bail!("no GPU"), &groups(), false, &mut report);
+    examine(&|| bail!("no GPU"), &Plan::default(), &mut report);
     assert!(report.failures == 1 && report.text.contains("no GPU"));
 }
 

@@ -20,7 +20,7 @@ use metalx_runtime::Runtime;
 
 use self::tiles::Table;
 use crate::files;
-use crate::options::Device;
+use crate::options::{Device, supports};
 
 /// Measure the device, so that programs are compiled for it
 ///
@@ -139,5 +139,5 @@ fn reset(path: &Path) -> Result<()> {
 
 /// The program that this device would get for `target`.
 fn compile(runtime: &Runtime, compiler: Compiler, target: &Target, source: &str) -> Result<Program> {
-    Ok(compiler.with_target(target).compile_for(source, || runtime.allows_matrices())?)
+    Ok(compiler.with_target(target).compile_supported(source, supports(runtime))?)
 }

@@ -19,6 +19,7 @@ use metalx_dialect::ops::arith::{self, CmpFPredicate};
 use metalx_dialect::ops::{ShuffleKind, math};
 use metalx_dialect::{Builder, Op, Type, Value};
 
+use super::cooperative;
 use super::main_loop::{multiply, simd_barrier, threadgroup_barrier, zero_outside_depth};
 use super::slab::{Slab, Staged};
 use super::span::Span;
@@ -95,6 +96,8 @@ pub fn lower(e: &Emitter, op: Op) {
     let panel_width = power_above(columns).clamp(FRAGMENT, keys_per_tile);
     let panels = ceil_div(columns, panel_width).min(MAX_PANELS);
     let output_tile = Tile { size: [queries_per_tile, panel_width], depth: step_depth(output.factor), ..score_tile };
+    let cooperative = score_tile.cooperative && output_tile.suits_tensor_ops(output.factor);
+    let output_tile = Tile { cooperative, ..output_tile };
     let rows_per_simd_group = score_tile.subtile()[0];
     // The padding puts the rows of a fragment in different banks.
     let exchange_stride = keys_per_tile + FRAGMENT;
@@ -163,14 +166,20 @@ impl OwnQueries<'_> {
     /// This thread's [`Self::own_columns`] of the `sums` of `tile`, which its SIMD group has as fragments.
     fn fragments_to_lanes(&self, tile: Tile, sums: &[Value]) -> Vec<Value> {
         let (b, subtile, stride) = (self.e.b(), Sums::new(self.e, tile, Type::f32()), self.exchange_stride);
-        for row in 0..tile.subtile()[0] / FRAGMENT {
-            subtile.store_row(sums, row, self.exchange, &(&self.exchange_base + row * FRAGMENT * stride), stride);
+        if tile.cooperative {
+            cooperative::store(b, sums[0], self.exchange, stride);
+        } else {
+            for row in 0..tile.subtile()[0] / FRAGMENT {
+                subtile.store_row(sums, row, self.exchange, &(&self.exchange_base + row * FRAGMENT * stride), stride);
+            }
         }
-        simd_barrier(b);
+        // With tensor ops, any thread may use any part of the exchange.
+        let barrier = if self.score_tile.cooperative { threadgroup_barrier } else { simd_barrier };
+        barrier(b);
         let row_start = &self.exchange_base + self.row_in_simd_group() * stride;
         let load = |column: &Expr| self.e.kernel.load(self.exchange, &(&row_start + column));
         let own = self.own_columns(tile.size[1]).iter().map(load).collect();
-        simd_barrier(b);
+        barrier(b);
         own
     }
 
@@ -243,10 +252,15 @@ impl OwnQueries<'_> {
         // These loads are under way while the weights are stored.
         let first_values = fetch(&0.into());
 
-        // The weights take the type of the values. Each SIMD group's start at the same byte as its scores did.
+        // The weights take the type of the values. Each SIMD group's start at the same byte as its scores did, so that it
+        // need not wait for the others. A tensor op needs all rows equally far apart instead.
         let (element, stride) = (output.factor, padded(keys_per_tile, output.factor));
         let memory = e.kernel.threadgroup_array(0, exchange_bytes / element.bytes(), element);
-        let base = &self.exchange_base * (Type::f32().bytes() / element.bytes());
+        let base = if tile.cooperative {
+            &subtile.corner[0] * stride
+        } else {
+            &self.exchange_base * (Type::f32().bytes() / element.bytes())
+        };
         for (&weight, column) in weights.iter().zip(self.own_columns(keys_per_tile)) {
             let position = &base + self.row_in_simd_group() * stride + column;
             e.kernel.store(memory, &position, b.cast(arith::TruncF::NAME, weight, element));
@@ -259,7 +273,7 @@ impl OwnQueries<'_> {
 
         slab.stage(&first_values, &0.into());
         let last_step = keys_per_tile / tile.depth - 1;
-        let sums = b.for_loop(last_step, &subtile.zeros(), |step, sums| {
+        let sums = subtile.accumulate(&factors(&0.into()), last_step, |step, sums| {
             let next = fetch(&(&step + 1));
             threadgroup_barrier(b);
             let sums = subtile.add_product(sums, &factors(&step), tile.depth, Heat::Hot);

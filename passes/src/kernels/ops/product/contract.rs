@@ -3,7 +3,8 @@
 use metalx_dialect::index::{Expr, unflatten};
 use metalx_dialect::{Op, Value};
 
-use super::main_loop::{multiply, simd_barrier};
+use super::cooperative;
+use super::main_loop::{multiply, simd_barrier, threadgroup_barrier};
 use super::span::Span;
 use super::sums::Sums;
 use crate::analysis::product::Product;
@@ -59,16 +60,22 @@ impl OwnTile<'_> {
     /// Runs the epilogue on the sums, and stores the results.
     ///
     /// MSL does not say which lane has which element of a fragment. So each SIMD group stores a row of fragments, a
-    /// *strip*, in threadgroup memory, and its lanes load runs of neighbours from there.
+    /// *strip*, in threadgroup memory, and its lanes load runs of neighbours from there. With tensor ops, the
+    /// threadgroup stores all strips at once.
     fn finish(&self, sums: &[Value]) {
         let (e, b, product) = (self.e, self.e.b(), self.product);
         let subtile = Sums::new(e, self.tile, product.sum);
         let [height, width] = self.tile.subtile();
         // The padding puts the rows of a fragment in different banks.
-        let stride = width + FRAGMENT;
-        let strip_length = FRAGMENT * stride;
-        let strips = e.kernel.threadgroup_array(0, self.tile.threads() / SIMD * strip_length, product.sum);
-        let own_strip = &e.lane / SIMD * strip_length;
+        let is_cooperative = self.tile.cooperative;
+        let [stored_rows, stored_columns] =
+            if is_cooperative { self.tile.size } else { [self.tile.threads() / SIMD * FRAGMENT, width] };
+        let stride = stored_columns + FRAGMENT;
+        let strips = e.kernel.threadgroup_array(0, stored_rows * stride, product.sum);
+        if is_cooperative {
+            cooperative::store(b, sums[0], strips, stride);
+            threadgroup_barrier(b);
+        }
 
         let run_length = product.run_length(&product.sides[1].axes, WIDE);
         let runs_per_row = width / run_length;
@@ -78,11 +85,17 @@ impl OwnTile<'_> {
         let ops_per_turn = 2 * (e.epilogue_ops() + OPS_PER_SUM) * run_length as usize;
 
         e.repeat(height / FRAGMENT, ops_per_turn * turns as usize, |strip| {
-            // Registers cannot be indexed. If the loop is unrolled, these branches fold away.
-            for row in 0..height / FRAGMENT {
-                b.when(b.is_zero(&(&strip - row)), || subtile.store_row(sums, row, strips, &own_strip, stride));
-            }
-            simd_barrier(b);
+            let own_strip = if is_cooperative {
+                (&subtile.corner[0] + &strip * FRAGMENT) * stride + &subtile.corner[1]
+            } else {
+                let own_strip = &e.lane / SIMD * (FRAGMENT * stride);
+                // Registers cannot be indexed. If the loop is unrolled, these branches fold away.
+                for row in 0..height / FRAGMENT {
+                    b.when(b.is_zero(&(&strip - row)), || subtile.store_row(sums, row, strips, &own_strip, stride));
+                }
+                simd_barrier(b);
+                own_strip
+            };
             e.repeat(turns, ops_per_turn, |turn| {
                 let run = turn * SIMD + &e.lane % SIMD;
                 let (row, column) = (&run / runs_per_row, &run % runs_per_row * run_length);
@@ -96,7 +109,9 @@ impl OwnTile<'_> {
                     e.finish_all(self.op, (0..run_length).map(element).collect());
                 });
             });
-            simd_barrier(b);
+            if !is_cooperative {
+                simd_barrier(b);
+            }
         });
     }
 

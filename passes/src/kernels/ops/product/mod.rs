@@ -10,6 +10,7 @@
 //! |---|---|
 //! | `span` | Where a tile lies along the rows or the columns |
 //! | `slab` | The part of a factor that one step along the depth needs, staged in threadgroup memory |
+//! | `cooperative` | A whole tile's sums, held by the threadgroup for Metal 4's tensor ops |
 //! | `sums` | A subtile's sums in registers, and multiplying staged factors into them |
 //! | `prefetch` | Keeping the wait for the next slabs behind this step's arithmetic |
 //! | `main_loop` | The loop along the depth |
@@ -17,6 +18,7 @@
 
 mod attention;
 mod contract;
+mod cooperative;
 mod main_loop;
 mod prefetch;
 mod slab;

@@ -2,12 +2,13 @@
 //!
 //! A fragment is one `simdgroup_matrix`. For types that have none, and on devices without them, each of the 32 lanes
 //! holds two of its 64 sums as scalars, neighbours in a row. Either way a list of sums goes through the fragments row
-//! by row.
+//! by row. With tensor ops there are no fragments, and the list is one value that stands for the whole tile's sums.
 
 use metalx_dialect::index::Expr;
 use metalx_dialect::ops::{self, arith, math};
 use metalx_dialect::{Type, Value};
 
+use super::cooperative;
 use super::slab::Staged;
 use crate::kernels::emit::{Emitter, KernelBuilder};
 use crate::rewrite::{add, multiply};
@@ -29,6 +30,8 @@ pub enum Heat {
 /// How the sums are held.
 enum Layout {
     Matrices,
+    /// By the whole threadgroup, for this tile.
+    Cooperative(Tile),
     /// With this lane's row and first column in each fragment.
     Scalars([Expr; 2]),
 }
@@ -50,7 +53,9 @@ fn fragment_type(element: Type) -> Type {
 impl<'a> Sums<'a> {
     pub fn new(e: &'a Emitter<'a>, tile: Tile, element: Type) -> Sums<'a> {
         let (simd_group, lane, subtile) = (&e.lane / SIMD, &e.lane % SIMD, tile.subtile());
-        let layout = if tile.matrices {
+        let layout = if tile.cooperative {
+            Layout::Cooperative(tile)
+        } else if tile.matrices {
             Layout::Matrices
         } else {
             // Each eight lanes cover a square of 4 by 4, so that together they load only four of either factor.
@@ -65,18 +70,37 @@ impl<'a> Sums<'a> {
         }
     }
 
-    pub fn zeros(&self) -> Vec<Value> {
+    /// The sums after a loop of `steps` from zero. Each step adds products of factors that are laid out like `factors`.
+    pub fn accumulate(
+        &self,
+        factors: &[Staged; 2],
+        steps: i64,
+        step: impl Fn(Expr, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
         let (b, fragments) = (&self.kernel.b, self.fragments[0] * self.fragments[1]);
-        match self.layout {
+        let zeros = match self.layout {
             Layout::Matrices => vec![ops::MatrixZero::build(b).value(fragment_type(self.element)); fragments as usize],
             Layout::Scalars(_) => vec![b.zero(self.element); (SUMS_PER_LANE * fragments) as usize],
-        }
+            Layout::Cooperative(tile) => {
+                let sums = [cooperative::zeros(b, tile, factors)];
+                b.for_loop(steps, &[], |nth, _| {
+                    step(nth, &sums);
+                    Vec::new()
+                });
+                return sums.into();
+            }
+        };
+        b.for_loop(steps, &zeros, step)
     }
 
     /// `sums` plus the product of two staged factors over `depth`.
     pub fn add_product(&self, sums: &[Value], factors: &[Staged; 2], depth: i64, heat: Heat) -> Vec<Value> {
         let b = &self.kernel.b;
         match &self.layout {
+            Layout::Cooperative(_) => {
+                cooperative::add_product(b, sums[0], factors);
+                sums.to_vec()
+            }
             Layout::Matrices => {
                 // Two fragments of 16-bit factors are as many bytes as one of 32, and some GPUs take them at once.
                 let is_16_bit = factors[0].memory.element().bytes() == 2;
@@ -166,6 +190,7 @@ impl<'a> Sums<'a> {
                 Layout::Matrices => {
                     ops::MatrixStore::build(&self.kernel.b, memory, &[base + nth * FRAGMENT], sum, stride).finish();
                 }
+                Layout::Cooperative(_) => unreachable!("a threadgroup's sums have no rows of fragments"),
                 Layout::Scalars([row, column]) => {
                     self.kernel.store(memory, &(base + row * stride + column + lane_column(nth)), sum);
                 }
