@@ -1,7 +1,8 @@
-//! Structured control flow.
+//! Structured control flow on scalars.
 
 use super::Builder;
 use crate::index::{Expr, Var};
+use crate::ops::scf;
 use crate::{Type, Value, types};
 
 impl Builder {
@@ -16,9 +17,9 @@ impl Builder {
             Some(0) => otherwise(),
             Some(_) => then(),
             None => {
-                let blocks = [self.block(&[], "scf.yield", |_| then()), self.block(&[], "scf.yield", |_| otherwise())];
-                let results = types(&blocks[0].yielded());
-                self.op("scf.if").operands(&[condition]).results(&results).regions(blocks).build().results()
+                let then = self.block(&[], scf::Yield::NAME, |_| then());
+                let otherwise = self.block(&[], scf::Yield::NAME, |_| otherwise());
+                scf::If::build(self, condition, then, otherwise).results(&types(&then.yielded())).results()
             }
         }
     }
@@ -54,12 +55,12 @@ impl Builder {
         initial: &[Value],
         body: impl FnOnce(Expr, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
-        let bounds = [self.index(start), self.index(end), self.index(&1.into())];
+        let [lower, upper, step] = [self.index(start), self.index(end), self.index(&1.into())];
         let arguments = [vec![Type::index()], types(initial)].concat();
-        let block = self.block(&arguments, "scf.yield", |arguments| {
+        let block = self.block(&arguments, scf::Yield::NAME, |arguments| {
             body(Var::declare(arguments[0], start.range().0, end.range().1 - 1).into(), &arguments[1..])
         });
-        self.op("scf.for").operands(&bounds).operands(initial).results(&types(initial)).region(block).build().results()
+        scf::For::build(self, lower, upper, step, initial, block).results(&types(initial)).results()
     }
 
     /// A loop that carries values for as long as `test` holds of them.
@@ -70,8 +71,8 @@ impl Builder {
         body: impl FnOnce(&[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
         let types = types(initial);
-        let before = self.block(&types, "scf.condition", |carried| [&[test(carried)], carried].concat());
-        let after = self.block(&types, "scf.yield", body);
-        self.op("scf.while").operands(initial).results(&types).regions([before, after]).build().results()
+        let before = self.block(&types, scf::Condition::NAME, |carried| [&[test(carried)], carried].concat());
+        let after = self.block(&types, scf::Yield::NAME, body);
+        scf::While::build(self, initial, before, after).results(&types).results()
     }
 }

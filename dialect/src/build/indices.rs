@@ -2,7 +2,7 @@
 
 use super::Builder;
 use crate::index::{Expr, Var};
-use crate::{Attr, Type, Value};
+use crate::{Type, Value, ops};
 
 impl Builder {
     /// An expression as an `index` value.
@@ -10,13 +10,13 @@ impl Builder {
         match (expr.as_constant(), expr.as_var().and_then(|var| var.value)) {
             (Some(constant), _) => self.int(Type::index(), constant),
             (_, Some(value)) => value,
-            _ => self.op("metalx.index").indices(std::slice::from_ref(expr)).value(Type::index()),
+            _ => ops::Index::build(self, std::slice::from_ref(expr)).value(Type::index()),
         }
     }
 
     /// An expression as an integer of type `ty`.
     pub fn integer(&self, expr: &Expr, ty: Type) -> Value {
-        self.cast("arith.index_cast", self.index(expr), ty)
+        self.cast(ops::arith::IndexCast::NAME, self.index(expr), ty)
     }
 
     /// Whether each expression is at least 0 and below its size.
@@ -29,7 +29,7 @@ impl Builder {
         if exprs.is_empty() {
             return self.bool(true);
         }
-        self.op("metalx.within").indices(&exprs).ints("sizes", &sizes).value(Type::bool())
+        ops::Within::build(self, &exprs, &sizes).value(Type::bool())
     }
 
     /// Whether `expr` is 0.
@@ -50,8 +50,6 @@ impl Builder {
         if low >= high {
             return low.into();
         }
-        let clamp =
-            self.op("metalx.clamp").operands(&[value]).attr("low", Attr::int(low)).attr("high", Attr::int(high));
-        Var::of(clamp.value(Type::index())).into()
+        Var::of(ops::Clamp::build(self, value, low, high).value(Type::index())).into()
     }
 }

@@ -16,6 +16,7 @@ pub use scalar::Predicate;
 
 use crate::index::Expr;
 use crate::ir::{ffi, glue};
+use crate::ops::arith;
 use crate::{Attr, Block, Location, Op, Type, Value};
 
 /// What identifies a value that need not be built again.
@@ -118,8 +119,8 @@ impl Builder {
 
     /// A pure op without regions, like `op` but on other operands.
     pub fn repeat(&self, op: Op, operands: &[Value]) -> Value {
-        if let Some(constant) = op.result(0).constant().filter(|_| op.is("arith.constant")) {
-            return self.constant(constant);
+        if let Some(constant) = arith::Constant::cast(op) {
+            return self.constant(constant.value());
         }
         let copy = Op(ffi!(glue::metalxOperationCloneWithoutRegions(op.0)));
         copy.set_operands(operands);
@@ -128,7 +129,7 @@ impl Builder {
 
     /// An `arith.constant`.
     pub fn constant(&self, value: Attr) -> Value {
-        self.remember(Key::Constant(value), || self.op("arith.constant").attr("value", value).result(value.ty()))
+        self.remember(Key::Constant(value), || arith::Constant::build(self, value).result(value.ty()))
     }
 
     /// The element of `tensor` at `index`, which `build` makes unless that was already done in this scope.
@@ -167,7 +168,7 @@ impl Builder {
         }
         // LLVM aborts on a NaN, a zero or a sign in those of the smallest float types that have none.
         let is_tiny_float = |value: Value| value.ty().is_float() && value.ty().bits() <= 8;
-        if !op.is("arith.select") && op.operands().into_iter().chain(op.results()).any(is_tiny_float) {
+        if !arith::Select::is(op) && op.operands().into_iter().chain(op.results()).any(is_tiny_float) {
             return None;
         }
         let mut value = MlirValue { ptr: std::ptr::null() };

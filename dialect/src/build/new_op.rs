@@ -3,11 +3,12 @@
 use mlir_sys::*;
 
 use super::Builder;
-use crate::index::Expr;
 use crate::ir::{ffi, string_ref};
 use crate::{Attr, Block, Op, Type, Value};
 
 /// An op that is being described; [`NewOp::build`] or [`NewOp::value`] makes it.
+///
+/// This is for an op whose name is known only at run time. Any other is built through its [view](crate::ops).
 #[must_use]
 pub struct NewOp<'a> {
     builder: &'a Builder,
@@ -36,8 +37,11 @@ impl<'a> NewOp<'a> {
     }
 
     /// Sets an attribute.
-    pub fn attr(mut self, name: &str, value: Attr) -> Self {
-        let attribute = value.named(name);
+    pub fn attr(self, name: &str, value: Attr) -> Self {
+        self.set(value.named(name))
+    }
+
+    fn set(mut self, attribute: MlirNamedAttribute) -> Self {
         self.attributes.retain(|earlier| earlier.name.ptr != attribute.name.ptr);
         self.attributes.push(attribute);
         self
@@ -53,37 +57,9 @@ impl<'a> NewOp<'a> {
         self
     }
 
-    /// Adds every entry of a dictionary as an attribute.
+    /// Sets an attribute for every entry of a dictionary.
     pub fn attrs(self, dictionary: Attr) -> Self {
-        dictionary.entries().into_iter().fold(self, |op, (name, value)| op.attr(name, value))
-    }
-
-    /// Adds a list of integers.
-    pub fn ints(self, name: &str, values: &[i64]) -> Self {
-        self.attr(name, Attr::ints(values))
-    }
-
-    /// Adds a list of axes.
-    pub fn axes(self, name: &str, axes: &[usize]) -> Self {
-        self.attr(name, Attr::axes(axes))
-    }
-
-    /// Adds a unit attribute, if `present`.
-    pub fn flag(self, name: &str, present: bool) -> Self {
-        if present { self.attr(name, Attr::unit()) } else { self }
-    }
-
-    /// Adds an index list: the attribute `map` and its operands.
-    pub fn indices(self, exprs: &[Expr]) -> Self {
-        let (map, operands) = Expr::to_affine(exprs);
-        self.attr("map", map).operands(&operands)
-    }
-
-    /// Adds the operands of an access: memory, a position in it, and values for that place.
-    pub fn access(self, memory: Value, position: &Expr, values: &[Value]) -> Self {
-        let op = self.operands(&[memory]).indices(std::slice::from_ref(position));
-        let sizes = Attr::sizes(&[1, op.operands.len() - 1, values.len()]);
-        op.attr("operandSegmentSizes", sizes).operands(values)
+        dictionary.named_attributes().fold(self, Self::set)
     }
 
     /// Appends a region of `block`, which leaves the op that it was in.

@@ -2,6 +2,7 @@
 
 use super::Builder;
 use crate::index::Expr;
+use crate::ops::{arith, complex};
 use crate::{Attr, Op, Type, Value};
 
 /// The predicates of `arith.cmpi`.
@@ -35,7 +36,7 @@ impl Builder {
         let parts: Vec<Value> = tensor.element_parts(position)?.into_iter().filter_map(signless).collect();
         match parts[..] {
             [real] => Some(real),
-            _ => Some(self.op("complex.create").operands(&parts).value(tensor.ty().element())),
+            _ => Some(self.complex([parts[0], parts[1]])),
         }
     }
 
@@ -51,15 +52,12 @@ impl Builder {
 
     /// Compares two integers.
     pub fn compare(&self, predicate: Predicate, left: Value, right: Value) -> Value {
-        self.op("arith.cmpi")
-            .attr("predicate", Attr::int(predicate as i64))
-            .operands(&[left, right])
-            .value(Type::bool())
+        arith::CmpI::build(self, predicate, left, right).value(Type::bool())
     }
 
     /// `then` if `condition` holds, else `otherwise`.
     pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
-        self.op("arith.select").operands(&[condition, then, otherwise]).value(then.ty())
+        arith::Select::build(self, condition, then, otherwise).value(then.ty())
     }
 
     /// Each of `then` if `condition` holds, else each of `otherwise`.
@@ -76,7 +74,7 @@ impl Builder {
 
     /// A complex number from its parts.
     pub fn complex(&self, parts: [Value; 2]) -> Value {
-        self.op("complex.create").operands(&parts).value(Type::complex(parts[0].ty()))
+        complex::Create::build(self, parts[0], parts[1]).value(Type::complex(parts[0].ty()))
     }
 
     /// The real and imaginary parts of any scalar.
@@ -84,37 +82,34 @@ impl Builder {
         if !value.ty().is_complex() {
             return [value, self.zero(value.ty())];
         }
-        ["complex.re", "complex.im"].map(|name| self.op(name).operands(&[value]).value(value.ty().part()))
+        [complex::Re::NAME, complex::Im::NAME].map(|name| self.op(name).operands(&[value]).value(value.ty().part()))
     }
 
     /// Whether both hold.
     pub fn and(&self, left: Value, right: Value) -> Value {
-        self.apply("arith.andi", &[left, right])
+        self.apply(arith::AndI::NAME, &[left, right])
     }
 
     /// Whether either holds.
     pub fn or(&self, left: Value, right: Value) -> Value {
-        self.apply("arith.ori", &[left, right])
+        self.apply(arith::OrI::NAME, &[left, right])
     }
 
     /// Whether it does not hold.
     pub fn not(&self, value: Value) -> Value {
-        self.apply("arith.xori", &[value, self.bool(true)])
+        self.apply(arith::XOrI::NAME, &[value, self.bool(true)])
     }
 
     /// Decides integer comparisons and shifts from the ranges of their operands, which upstream's folders do not know.
     pub(super) fn simplify(&self, op: Op) -> Option<Value> {
         use Predicate::*;
-        if op.is("arith.shrui") {
+        if arith::ShRUI::is(op) {
             let count = op.operand(1).constant_int().filter(|count| (0..63).contains(count))?;
             let (low, high) = Expr::of_integer(op.operand(0))?.range();
             return (low >= 0 && high >> count == 0).then(|| self.zero(op.result(0).ty()));
         }
-        if !op.is("arith.cmpi") {
-            return None;
-        }
+        let predicate = arith::CmpI::cast(op)?.predicate();
         let (left, right) = (Expr::of_integer(op.operand(0))?, Expr::of_integer(op.operand(1))?);
-        let predicate = [Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge][op.int("predicate") as usize];
         if matches!(predicate, Ult | Ule | Ugt | Uge) && left.range().0.min(right.range().0) < 0 {
             return None;
         }

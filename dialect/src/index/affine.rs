@@ -4,6 +4,7 @@ use mlir_sys::*;
 
 use super::{Atom, Expr, Var};
 use crate::ir::{ffi, session::context};
+use crate::ops::{self, arith};
 use crate::{Attr, Op, Value};
 
 /// How far [`Expr::of_integer`] looks through arithmetic.
@@ -12,7 +13,7 @@ const INTEGER_DEPTH: u32 = 8;
 impl Expr {
     /// The expression that an `index` value holds.
     pub fn of(value: Value) -> Expr {
-        match (value.constant_int(), value.defined_by("metalx.index")) {
+        match (value.constant_int(), ops::Index::defining(value)) {
             (Some(constant), _) => constant.into(),
             (_, Some(op)) => op.indices().remove(0),
             _ => Var::of(value).into(),
@@ -42,13 +43,13 @@ fn integer(value: Value, depth: u32) -> Option<Expr> {
     let op = value.op().filter(|_| depth > 0 && value.ty().is_integer() && value.ty().bits() >= 8)?;
     let operand = |position| integer(op.operand(position), depth - 1);
     let expr = match op.name() {
-        "arith.constant" => value.constant_int()?.into(),
-        "arith.index_cast" => Expr::of(op.operand(0)),
-        "arith.extsi" | "arith.trunci" => operand(0)?,
-        "arith.extui" => operand(0).filter(|expr| expr.range().0 >= 0)?,
-        "arith.addi" => operand(0)? + operand(1)?,
-        "arith.subi" => operand(0)? - operand(1)?,
-        "arith.muli" => operand(0)? * operand(1)?.as_constant().filter(|factor| factor.abs() < 1 << 20)?,
+        arith::Constant::NAME => value.constant_int()?.into(),
+        arith::IndexCast::NAME => Expr::of(op.operand(0)),
+        arith::ExtSI::NAME | arith::TruncI::NAME => operand(0)?,
+        arith::ExtUI::NAME => operand(0).filter(|expr| expr.range().0 >= 0)?,
+        arith::AddI::NAME => operand(0)? + operand(1)?,
+        arith::SubI::NAME => operand(0)? - operand(1)?,
+        arith::MulI::NAME => operand(0)? * operand(1)?.as_constant().filter(|factor| factor.abs() < 1 << 20)?,
         _ => return None,
     };
     let limit = 1 << (value.ty().bits() - 1).min(40);

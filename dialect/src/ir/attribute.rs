@@ -144,16 +144,16 @@ impl Attr {
     }
 
     /// The bytes of a string.
-    pub fn as_bytes(self) -> Option<&'static [u8]> {
+    pub fn as_bytes(self) -> Option<Vec<u8>> {
         ffi!(mlirAttributeIsAString(self.0)).then(|| context_bytes(ffi!(mlirStringAttrGetValue(self.0))))
     }
 
     /// The text of a string, or the name in a reference to a symbol.
-    pub fn as_str(self) -> Option<&'static str> {
+    pub fn as_str(self) -> Option<String> {
         if ffi!(mlirAttributeIsAFlatSymbolRef(self.0)) {
-            return str::from_utf8(context_bytes(ffi!(mlirFlatSymbolRefAttrGetValue(self.0)))).ok();
+            return String::from_utf8(context_bytes(ffi!(mlirFlatSymbolRefAttrGetValue(self.0)))).ok();
         }
-        str::from_utf8(self.as_bytes()?).ok()
+        String::from_utf8(self.as_bytes()?).ok()
     }
 
     /// The type that it holds.
@@ -168,7 +168,7 @@ impl Attr {
     }
 
     /// The entries of a dictionary; none for anything else.
-    pub fn entries(self) -> Vec<(&'static str, Attr)> {
+    pub fn entries(self) -> Vec<(String, Attr)> {
         self.named_attributes().map(|entry| (context_name(entry.name), Attr(entry.attribute))).collect()
     }
 
@@ -180,54 +180,11 @@ impl Attr {
 
     /// One entry of a dictionary.
     pub fn get(self, name: &str) -> Option<Attr> {
-        self.entries().into_iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+        let is_dictionary = ffi!(mlirAttributeIsADictionary(self.0));
+        is_dictionary
+            .then(|| ffi!(mlirDictionaryAttrGetElementByName(self.0, string_ref(name))))
+            .and_then(Attr::from_raw)
     }
-
-    /// The case of an enum, such as `LT` in `#stablehlo<comparison_direction LT>`.
-    ///
-    /// This and [`Attr::field`] read the printed form, so they work whichever StableHLO dialect is loaded, or none.
-    pub fn case(self) -> String {
-        let text = self.to_string();
-        let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-        words.next_back().unwrap_or_default().to_owned()
-    }
-
-    /// The integers of a struct's field, such as `offset_dims` in `#stablehlo.gather<offset_dims = [1, 2]>`; none if it
-    /// is left out.
-    pub fn field(self, name: &str) -> Vec<i64> {
-        field_integers(&self.to_string(), name)
-    }
-
-    /// Whether a struct has a field of this name.
-    pub fn has_field(self, name: &str) -> bool {
-        from_field(&self.to_string(), name).is_some()
-    }
-
-    /// Like [`Attr::field`], in the struct that is the field `outer`.
-    pub fn nested_field(self, outer: &str, name: &str) -> Vec<i64> {
-        let text = self.to_string();
-        field_integers(from_field(&text, outer).and_then(|rest| rest.split('>').next()).unwrap_or_default(), name)
-    }
-
-    /// A struct's field that is known to hold axes.
-    pub fn field_axes(self, name: &str) -> Vec<usize> {
-        self.field(name).into_iter().map(|axis| axis as usize).collect()
-    }
-}
-
-/// The text of a struct from the value of its field `name` on.
-fn from_field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    let mut words = text.match_indices(name).filter(|&(at, _)| text[..at].ends_with([' ', '<', ',']));
-    words.find_map(|(at, _)| text[at + name.len()..].trim_start().strip_prefix('=')).map(str::trim_start)
-}
-
-fn field_integers(text: &str, name: &str) -> Vec<i64> {
-    let value = from_field(text, name).unwrap_or_default();
-    let list = match value.strip_prefix('[') {
-        Some(list) => list.split(']').next(),
-        None => value.split([',', '>']).next(),
-    };
-    list.unwrap_or_default().split(',').filter_map(|item| item.trim().parse().ok()).collect()
 }
 
 /// The value of an integer of type `ty` with these bits.

@@ -36,7 +36,7 @@ impl Attr {
     }
 
     /// MLIR's storage of a tensor, if it is all there, and whether that is one bit an element.
-    fn storage(self) -> Option<(&'static [u8], bool)> {
+    fn storage(&self) -> Option<(&[u8], bool)> {
         let dense = ffi!(mlirAttributeIsADenseElements(self.0));
         if !dense && !ffi!(mlirAttributeIsADenseResourceElements(self.0)) {
             return None;

@@ -24,12 +24,12 @@ impl Location {
     }
 
     /// The outermost name, if this is a named location.
-    pub fn name(self) -> Option<&'static str> {
+    pub fn name(self) -> Option<String> {
         ffi!(mlirLocationIsAName(self.0)).then(|| context_name(ffi!(mlirLocationNameGetName(self.0))))
     }
 
     /// The innermost file and line: the user's Python line, where JAX recorded one.
-    pub fn line(self) -> Option<(&'static str, usize)> {
+    pub fn line(self) -> Option<(String, usize)> {
         let raw = self.0;
         if ffi!(mlirLocationIsAFileLineColRange(raw)) {
             let file = context_name(ffi!(mlirLocationFileLineColRangeGetFilename(raw)));

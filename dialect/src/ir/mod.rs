@@ -72,12 +72,12 @@ pub(crate) fn string_ref(text: &str) -> mlir_sys::MlirStringRef {
     melior::StringRef::new(text).to_raw()
 }
 
-/// Bytes that the context owns.
-pub(crate) fn context_bytes(text: mlir_sys::MlirStringRef) -> &'static [u8] {
-    if text.length == 0 { &[] } else { ffi!(std::slice::from_raw_parts(text.data.cast(), text.length)) }
+/// A copy of bytes that the context owns. A reference to them could outlive the context.
+pub(crate) fn context_bytes(text: mlir_sys::MlirStringRef) -> Vec<u8> {
+    if text.length == 0 { Vec::new() } else { ffi!(std::slice::from_raw_parts(text.data.cast(), text.length)).to_vec() }
 }
 
-/// A name that the context owns.
-pub(crate) fn context_name(name: mlir_sys::MlirIdentifier) -> &'static str {
-    str::from_utf8(context_bytes(ffi!(mlir_sys::mlirIdentifierStr(name)))).unwrap_or("")
+/// A copy of a name that the context owns; empty if it is not UTF-8.
+pub(crate) fn context_name(name: mlir_sys::MlirIdentifier) -> String {
+    String::from_utf8(context_bytes(ffi!(mlir_sys::mlirIdentifierStr(name)))).unwrap_or_default()
 }

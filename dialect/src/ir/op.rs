@@ -20,11 +20,6 @@ impl Op {
         session::with(|session| session.op_name(ffi!(mlirOperationGetName(self.0))))
     }
 
-    /// Whether it has this name.
-    pub fn is(self, name: &str) -> bool {
-        self.name() == name
-    }
-
     /// Where it came from.
     pub fn location(self) -> Location {
         Location(ffi!(mlirOperationGetLocation(self.0)))
@@ -109,36 +104,6 @@ impl Op {
     /// All its attributes, as a dictionary.
     pub fn attrs(self) -> Attr {
         Attr(ffi!(glue::metalxOperationAttributes(self.0)))
-    }
-
-    /// An integer attribute that the op is known to have.
-    pub fn int(self, name: &str) -> i64 {
-        self.attr(name).and_then(Attr::as_int).unwrap_or_else(|| panic!("'{}' has no integer {name}", self.name()))
-    }
-
-    /// A list of integers; empty if it is left out.
-    pub fn ints(self, name: &str) -> Vec<i64> {
-        self.attr(name).and_then(Attr::as_ints).unwrap_or_default()
-    }
-
-    /// A list of axes; empty if it is left out.
-    pub fn axes(self, name: &str) -> Vec<usize> {
-        self.ints(name).into_iter().map(|axis| axis as usize).collect()
-    }
-
-    /// A string or symbol attribute; empty if it is left out.
-    pub fn string(self, name: &str) -> &'static str {
-        self.attr(name).and_then(Attr::as_str).unwrap_or_default()
-    }
-
-    /// The case of an enum attribute; empty if it is left out.
-    pub fn case(self, name: &str) -> String {
-        self.attr(name).map(Attr::case).unwrap_or_default()
-    }
-
-    /// Whether a unit attribute is present, or a boolean one true.
-    pub fn flag(self, name: &str) -> bool {
-        self.attr(name).is_some_and(|attr| attr.as_int() != Some(0))
     }
 
     /// Sets an attribute.

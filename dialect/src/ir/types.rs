@@ -195,7 +195,7 @@ impl Type {
         assert!(self.is_memory(), "{self} is not memory");
         let name = Attr::from_raw(ffi!(mlirMemRefTypeGetMemorySpace(self.0))).and_then(Attr::as_str);
         let spaces = [Space::Constant, Space::Threadgroup, Space::Thread];
-        spaces.into_iter().find(|space| Some(space.name()) == name).unwrap_or(Space::Device)
+        spaces.into_iter().find(|space| Some(space.name()) == name.as_deref()).unwrap_or(Space::Device)
     }
 
     /// The members of a tuple.

@@ -3,6 +3,7 @@
 use mlir_sys::*;
 
 use super::{Attr, Block, Op, Type};
+use crate::ops::{arith, stablehlo};
 
 handle! {
     /// The result of an op, or the argument of a block.
@@ -41,11 +42,6 @@ impl Value {
         ffi!(mlirValueIsAOpResult(self.0)).then(|| Op(ffi!(mlirOpResultGetOwner(self.0))))
     }
 
-    /// The op whose result it is, if that op has this name.
-    pub fn defined_by(self, name: &str) -> Option<Op> {
-        self.op().filter(|op| op.is(name))
-    }
-
     /// The block that defines it, which for the result of an erased op there is not.
     pub fn block(self) -> Option<Block> {
         self.op().map_or_else(|| Some(Block(ffi!(mlirBlockArgumentGetOwner(self.0)))), Op::block)
@@ -61,7 +57,8 @@ impl Value {
 
     /// Its value, if it is a constant.
     pub fn constant(self) -> Option<Attr> {
-        self.op().filter(|op| matches!(op.name(), "arith.constant" | "stablehlo.constant"))?.attr("value")
+        let op = self.op()?;
+        arith::Constant::cast(op).map(arith::Constant::value).or_else(|| Some(stablehlo::Constant::cast(op)?.value()))
     }
 
     /// Its value, if it is a scalar integer constant.

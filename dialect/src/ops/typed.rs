@@ -110,7 +110,7 @@ impl FromAttr for f64 {
 
 impl FromAttr for String {
     fn from_attr(attribute: Attr) -> Reading<String> {
-        expected(attribute.as_str().map(Into::into), "a string of UTF-8")
+        expected(attribute.as_str(), "a string of UTF-8")
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use metalx_dialect::{Attr, Op};
+use metalx_dialect::Attr;
+use metalx_dialect::ops::func::Func;
 
 use crate::{Compiler, Result};
 
@@ -34,24 +35,27 @@ impl Compiler<'_> {
                 module.choose_entry(self.entry)?;
             }
             module.inspect(|module| {
-                let is_main = |op: &Op| op.is("func.func") && op.string("sym_name") == "main";
-                let signature = |main: Op| AnnotatedSignature {
-                    arguments: strings_of(main.attr("arg_attrs"), main.body(0).arguments().len()),
-                    results: strings_of(main.attr("res_attrs"), main.body(0).yielded().len()),
+                let signature = |main: Func| {
+                    let (inputs, outputs) = main.function_type().signature();
+                    AnnotatedSignature {
+                        arguments: strings_of(main.arg_attrs(), inputs.len()),
+                        results: strings_of(main.res_attrs(), outputs.len()),
+                    }
                 };
-                Ok(module.body(0).ops().into_iter().find(is_main).map(signature).unwrap_or_default())
+                let mut functions = module.body(0).ops().into_iter().filter_map(Func::cast);
+                Ok(functions.find(|function| function.sym_name() == "main").map(signature).unwrap_or_default())
             })
         })
     }
 }
 
 /// The strings in each of `count` dictionaries. MLIR leaves the list out when all are empty.
-fn strings_of(dictionaries: Option<Attr>, count: usize) -> Vec<Annotations> {
+fn strings_of(dictionaries: Option<Vec<Attr>>, count: usize) -> Vec<Annotations> {
     let strings = |dictionary: Attr| {
         let entries = dictionary.entries().into_iter();
-        entries.filter_map(|(name, value)| Some((name.to_string(), value.as_str()?.to_string()))).collect()
+        entries.filter_map(|(name, value)| Some((name, value.as_str()?))).collect()
     };
-    let mut all: Vec<Annotations> = dictionaries.and_then(Attr::as_array).into_iter().flatten().map(strings).collect();
+    let mut all: Vec<Annotations> = dictionaries.into_iter().flatten().map(strings).collect();
     all.resize_with(count, Annotations::new);
     all
 }
