@@ -76,14 +76,25 @@ def Metalx_ContractOp : Metalx_LoopOp<"contract",
   }];
 }
 
+def Metalx_AttentionKind : Keyword<"AttentionKind", ["mean", "sum", "statistics"]>;
+
 def Metalx_AttentionOp : Metalx_LoopOp<"attention",
-    (ins DenseI64ArrayAttr:$over, AxesAttr:$channels, AxesAttr:$rows, AxesAttr:$columns,
-         OptionalAttr<Metalx_Tiling>:$tile)> {
-  let summary = "A sum of values, weighted by the softmax of logits that are made from a product";
+    (ins DenseI64ArrayAttr:$over, AxesAttr:$channels, AxesAttr:$rows, AxesAttr:$columns, Metalx_AttentionKind:$kind,
+         OptionalAttr<F32Attr>:$hidden_logit, OptionalAttr<Metalx_Tiling>:$tile)> {
+  let summary = "A reduction of something that is made from products, whose elements are never stored";
   let description = [{
-    The domain is the one result's shape followed by `over`: the keys, then the axes `channels`. The body has one
-    `metalx.score`. It yields a logit, which does not depend on the result axes in `columns`, and a value, which does not
-    depend on those in `rows`; neither depends on the channels. The softmax and the sum are along the keys.
+    The domain is the results' shape followed by `over`: the keys, then the axes `channels`. The body has at least one
+    `metalx.score`. It yields an `f32` `x`, which does not depend on the result axes in `columns`, and a value, which
+    does not depend on those in `rows`; neither depends on the channels. Along the keys, the op gives by its `kind`:
+
+    - `mean`: the sum of the values, weighted by the softmax of the logits `x`. This is attention itself.
+    - `sum`: the sum of the values, weighted by `x`. If there are columns, `x` may be rounded to the values' type.
+    - `statistics`: two results, the greatest `x` and the sum of `exp(x - greatest)`. It has no columns, and ignores
+      the value.
+
+    The body may yield two more `i32`s, which depend on neither keys nor columns: the row-major position of the first
+    key that a mask lets this row see, and of the one after the last. For every other key, `x` is zero in a `sum`, and
+    otherwise at most `hidden_logit`.
   }];
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{

@@ -193,14 +193,26 @@ LogicalResult ContractOp::verifyRegions() {
 }
 
 LogicalResult AttentionOp::verifyRegions() {
-  if (getNumResults() != 1 || !elementTypes(*this)[0].isF32())
-    return emitOpError("needs one result, of f32");
-  size_t rank = *resultRank(*this), axes = rank + getOver().size();
+  Types elements = elementTypes(*this);
+  bool givesStatistics = getKind() == "statistics";
+  if (getNumResults() != (givesStatistics ? 2 : 1) || !llvm::all_of(elements, [](Type type) { return type.isF32(); }))
+    return emitOpError(givesStatistics ? "needs two results, of f32" : "needs one result, of f32");
+  auto resultAxes = resultRank(*this);
+  if (failed(resultAxes))
+    return failure();
+  size_t rank = *resultAxes, axes = rank + getOver().size();
   YieldOp yield = yieldOf(getBody());
-  Type logit = elementTypes(*this)[0];
-  Type value = yield && yield.getNumOperands() == 2 ? yield.getOperand(1).getType() : logit;
-  if (!llvm::hasSingleElement(getBody().getOps<ScoreOp>()) || !(value.isF32() || value.isF16() || value.isBF16()))
-    return emitOpError("needs one metalx.score in its body, and values of f16, bf16 or f32");
+  Type value = yield && yield.getNumOperands() >= 2 ? yield.getOperand(1).getType() : elements[0];
+  if (getBody().getOps<ScoreOp>().empty() || !(value.isF32() || value.isF16() || value.isBF16()))
+    return emitOpError("needs a metalx.score in its body, and values of f16, bf16 or f32");
+  if (givesStatistics && !getColumns().empty())
+    return emitOpError("can have no columns if it gives statistics");
+  Types yielded = {elements[0], value};
+  bool boundsKeys = yield && yield.getNumOperands() == 4;
+  if (boundsKeys)
+    yielded.append(2, IntegerType::get(getContext(), 32));
+  if (getHiddenLogit().has_value() != (boundsKeys && getKind() != "sum"))
+    return emitOpError("needs 'hidden_logit' exactly if it has a softmax and yields a range of keys");
   if (getChannels().size() > getOver().size() ||
       !llvm::equal(getChannels(), llvm::seq<int64_t>(axes - getChannels().size(), axes)))
     return emitOpError("needs its 'channels' to be the last axes of 'over'");
@@ -209,7 +221,7 @@ LogicalResult AttentionOp::verifyRegions() {
   return failure(failed(verifySizes(*this, "over", getOver())) ||
                  failed(verifyPlacement(*this, shapeOf(getResult(0)), getOver())) ||
                  failed(verifyAxes(*this, "rows' and 'columns", sides, rank)) ||
-                 failed(verifyRegion(getBody(), "body", indexTypes(*this, axes), {logit, value})));
+                 failed(verifyRegion(getBody(), "body", indexTypes(*this, axes), yielded)));
 }
 
 LogicalResult ScanOp::verifyRegions() {

@@ -33,8 +33,8 @@ func.func @f(%v: vector<8x8xf16>) {
 // -----
 
 func.func @f(%x: f32) {
-  // expected-error @+1 {{needs one metalx.score}}
-  %0 = metalx.attention tensor<2xf32> over [2, 2] channels [2] rows [0] columns [] (%i, %k, %c) {
+  // expected-error @+1 {{needs a metalx.score}}
+  %0 = metalx.attention tensor<2xf32> over [2, 2] channels [2] rows [0] columns [] attributes {kind = "mean"} (%i, %k, %c) {
     metalx.yield %x, %x : f32, f32
   }
   return

@@ -8,6 +8,7 @@ import elementwise  # noqa: F401
 import jax
 import layout  # noqa: F401
 import numpy as np
+import pairwise  # noqa: F401
 import structured  # noqa: F401
 from scope import Scope
 from values import COMMON, OTHER, Value, convert, numeric, random_array, tame

@@ -139,23 +139,6 @@ def dot(scope):
     return product(lambda x, y: lax.dot_general(x, y, numbers), x, y, math.prod(paired[len(batch) :]))
 
 
-@step(0.5, 1)
-def attention(scope):
-    heads, rows, columns, width = (
-        scope.random.choice([1, 2, 3]),
-        min(scope.size(), 130),
-        min(scope.size(), 300),
-        scope.random.choice([4, 16, 24, 64]),
-    )
-    if heads * max(rows, width) * max(columns, width) > 2 * scope.limit:
-        return []
-    q, k, v = (tame(scope.like((heads, size, width), F32)).array for size in (rows, columns, columns))
-    scores = jnp.einsum("hid,hjd->hij", q, k) / 64
-    if scope.chance(0.5):
-        scores = jnp.where(jnp.tri(rows, columns, dtype=bool), scores, np.float32(-np.inf))
-    return Value(jax.nn.softmax(scores) @ v, SMALL, (256 + 2 * columns) * epsilon(F32) * SMALL)
-
-
 @step(2, 1)
 def convolution(scope):
     random = scope.random

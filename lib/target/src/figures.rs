@@ -105,6 +105,11 @@ pub struct Target {
     pub attention_queries: i64,
     /// The keys that it takes in one step.
     pub attention_keys: i64,
+    /// The memory for the blocks in which large intermediate tensors are computed. One is large from twice this.
+    pub block_megabytes: f64,
+    /// The scratch memory that is worth as much as the time of the ops which need it: to save this much, they may take
+    /// twice as long.
+    pub precious_megabytes: f64,
 
     /// Read the counter of a program's loop as `volatile`. Apple's compiler is reported to miscompile it otherwise.
     pub volatile_counters: bool,

@@ -193,8 +193,10 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
             APPLE_TILES.to_vec()
         },
         wide_tiles: WIDE_TILES.to_vec(),
-        attention_queries: 32, // MLX
-        attention_keys: 32,    // MLX
+        attention_queries: 32,      // MLX
+        attention_keys: 32,         // MLX
+        block_megabytes: 64.0,      // Assumed: a hundredth of the least Mac's memory, and a millisecond of its traffic.
+        precious_megabytes: 1000.0, // Assumed: a quarter of what the least Mac can spare.
 
         volatile_counters: true,    // eterevsky/metaljax, commit 2875fa4
         volatile_nested_sums: true, // ahrefs/ocannl#782
@@ -280,6 +282,8 @@ fn h100() -> Target {
         wide_tiles: WIDE_TILES.to_vec(),
         attention_queries: 64,
         attention_keys: 64,
+        block_megabytes: 64.0, // Apple's, so that programs need about as much memory on either.
+        precious_megabytes: 1000.0,
 
         // Apple's compiler never sees what runs here.
         volatile_counters: false,

@@ -132,6 +132,11 @@ impl Target {
         halves_are_fast.then(|| 2e9 * self.core_dispatch_ratio() * (self.cores as f64 / H100_CORES))
     }
 
+    /// [`Target::block_megabytes`] in bytes.
+    pub fn block_bytes(&self) -> i64 {
+        (self.block_megabytes * 1e6) as i64
+    }
+
     /// The instructions that one core runs in the time of a dispatch, as a multiple of an H100's.
     fn core_dispatch_ratio(&self) -> f64 {
         self.dispatch_nanos * self.core_instructions / H100_CORE_DISPATCH_INSTRUCTIONS

@@ -25,6 +25,11 @@ pub fn reader(user: Op) -> Option<Op> {
     user.ancestors().find(|&around| is_loop_op(around)).filter(|_| ops::Read::is(user))
 }
 
+/// For each use of a result of `op`, the loop-level op that reads it, unless the use needs the tensor whole.
+pub fn readers(op: Op) -> impl Iterator<Item = Option<Op>> {
+    op.results().into_iter().flat_map(Value::users).map(reader)
+}
+
 /// One read in a loop-level op.
 pub struct Read {
     pub tensor: Value,
@@ -71,7 +76,8 @@ impl Body {
         if let Some(attention) = ops::Attention::cast(op) {
             let count = |axes: Vec<usize>| pick(&body.domain, &axes).iter().product::<i64>() as f64;
             let (channels, columns) = (count(attention.channels()), count(attention.columns()));
-            (body.flops, body.folded) = (channels + columns, channels * columns);
+            let scores = super::attention::scores(attention).len() as f64;
+            (body.flops, body.folded) = (scores * channels + columns, channels * columns);
         }
         for block in blocks {
             // The `init` of a scan has no index along the scanned axis.

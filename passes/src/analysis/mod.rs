@@ -1,6 +1,7 @@
 //! Questions that several stages ask about the IR.
 
 pub mod accesses;
+pub mod attention;
 mod body;
 mod carries;
 pub mod convolution;
@@ -14,7 +15,7 @@ mod reduction;
 mod teams;
 pub mod windows;
 
-pub use body::{Body, Read, bundled_axis, cost, expected_trips, is_loop_op, reader};
+pub use body::{Body, Read, bundled_axis, cost, expected_trips, is_loop_op, reader, readers};
 pub use carries::*;
 pub use entry::{kernels, main_block, main_function};
 pub use origin::origin;

@@ -1,7 +1,7 @@
 //! A `contract` seen as a batch of matrix products.
 
 use metalx_dialect::index::{Expr, unflatten};
-use metalx_dialect::{Op, Type, Value, ops};
+use metalx_dialect::{Op, Type, ops};
 
 use super::{Body, Read};
 use crate::util::{other_axes, pick};
@@ -55,31 +55,6 @@ impl Product {
             factor: op.body(0).yielded()[0].ty(),
             sum: op.result(0).element(),
         }
-    }
-
-    /// The two products of an `attention`: queries times keys, and weights times values.
-    pub fn of_attention(op: Op) -> [Product; 2] {
-        let (body, rank) = (Body::of(op), op.result(0).shape().len());
-        let attention = ops::Attention::cast(op).expect("the op is an attention");
-        let (rows, columns, channels) = (attention.rows(), attention.columns(), attention.channels());
-        let keys: Vec<usize> = (rank..body.domain.len() - channels.len()).collect();
-        // The read of a factor is one that depends on both its own axes and the summed ones.
-        let side = |factor: usize, axes: &[usize], depth: &[usize]| {
-            let reads = body.reads.iter().filter(|read| body.depends_on(read, axes) && body.depends_on(read, depth));
-            let main = reads.max_by_key(|read| read.tensor.ty().bytes());
-            let is_across = main.and_then(|read| body.contiguous_axis(read)).is_some_and(|axis| axes.contains(&axis));
-            Side { factor, axes: axes.to_vec(), is_across }
-        };
-        let product = |right: &[usize], depth: &[usize], factor: Value| Product {
-            domain: body.domain.clone(),
-            batch: other_axes(rank, &[&rows[..], &columns].concat()),
-            sides: [side(0, &rows, depth), side(1, right, depth)],
-            depth: depth.to_vec(),
-            factor: factor.ty(),
-            sum: Type::f32(),
-        };
-        let score = attention.body().ops().into_iter().find_map(ops::Score::cast).expect("the body has a score");
-        [product(&keys, &channels, score.query()), product(&columns, &keys, attention.body().yielded()[1])]
     }
 
     /// The number of points along `axes`.

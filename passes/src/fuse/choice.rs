@@ -198,8 +198,9 @@ impl Chooser<'_> {
         if is_needed_whole(op) {
             return (cone.flops > 0.0 || cone.sources.len() > 1).then_some("it is stored anyway");
         }
-        // 6. What is as cheap as a load is worth repeating anywhere.
-        if cone.is_free() {
+        // 6. What is as cheap as a load is worth repeating anywhere. So is a mask, whose memory would grow with the
+        //    square of a length.
+        if cone.is_free() || cone.is_mask {
             return None;
         }
         // 7. Evaluations are counted for one run of a root, and a loop around that multiplies them.

@@ -4,13 +4,17 @@
 //! that map's own producers will be inlined. A cone is its guess: those that are nearly free, and those that have no
 //! other reader.
 
-use metalx_dialect::{Op, Value, ops};
+use metalx_dialect::{Op, Type, Value, ops};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Body, Read, consumed_operands, reader};
 
 /// The instructions that are always worth repeating. They cost less than the load that would replace them.
 pub const FREE_FLOPS: f64 = 2.0;
+/// The most instructions of a mask: enough for a window, causality and padding together.
+const MASK_FLOPS: f64 = 12.0;
+/// The least side of a mask, by which its elements outnumber those of the positions or lengths that it is made from.
+const MASK_GROWTH: i64 = 128;
 /// The most sources that a cone records, which keeps the analysis linear.
 const MAX_SOURCES: usize = 16;
 /// Where a cone's arithmetic stops growing. Through a chain of stencils it would do so exponentially.
@@ -23,6 +27,8 @@ pub struct Cone {
     pub flops: f64,
     /// The stored tensors that it reads, each with the bytes read for one element.
     pub sources: Vec<(Value, f64)>,
+    /// Whether it is a mask: a few instructions that make many elements of indices, or many booleans of little data.
+    pub is_mask: bool,
     /// The first later op that overwrites something that it reads.
     pub overwrite: Option<Overwrite>,
 }
@@ -71,12 +77,14 @@ pub fn cones(ops: &[Op], bodies: &[Option<Body>]) -> FxHashMap<Op, Cone> {
             overwrites.extend(inlinable.and_then(|(_, inner)| inner.overwrite));
 
             let reads_per_element = read.trips * fraction_of_points(body, read);
-            match inlinable.filter(|(producer, inner)| inner.is_free() || readers[producer].len() == 1) {
+            match inlinable.filter(|(producer, inner)| inner.is_free() || inner.is_mask || readers[producer].len() == 1)
+            {
                 Some((_, inner)) => cone.take_in(inner, reads_per_element),
                 None => cone.add_source(read.tensor, read.tensor.element().bytes() as f64 * reads_per_element),
             }
         }
         cone.flops = cone.flops.min(MAX_FLOPS);
+        cone.is_mask = cone.makes_mask(op.result(0).ty());
         cone.overwrite = overwrites.into_iter().filter(|overwrite| overwrite.position > position).min();
         cones.insert(op, cone);
         if is_needed_whole(op) {
@@ -90,6 +98,13 @@ impl Cone {
     /// Whether computing an element costs about as much as loading it.
     pub fn is_free(&self) -> bool {
         self.flops <= FREE_FLOPS && self.sources.len() <= 1
+    }
+
+    fn makes_mask(&self, result: Type) -> bool {
+        let data: i64 = self.sources.iter().map(|source| source.0.ty().count()).sum();
+        let reads_little =
+            self.sources.is_empty() || (result.element().is_bool() && data * MASK_GROWTH <= result.count());
+        self.flops <= MASK_FLOPS && reads_little && result.count() >= MASK_GROWTH * MASK_GROWTH
     }
 
     /// Adds the cone of a producer that is evaluated `times` times for each element.

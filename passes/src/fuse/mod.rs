@@ -2,13 +2,19 @@
 //!
 //! Ops that are made of others are expanded first, so that their parts fuse like any.
 
+mod block_intermediates;
 mod choice;
 mod cone;
+mod estimate;
 mod expand_sorts;
 mod form_attention;
 mod fuse_producers;
+mod fuse_scores;
 mod merge_siblings;
 mod recompute;
+mod recompute_stacks;
+mod select_updates;
+mod skip_hidden_keys;
 mod sort_scatters;
 mod unroll_reductions;
 
@@ -24,6 +30,11 @@ pub const STAGE: Stage = Stage {
         form_attention::PASS,
         unroll_reductions::PASS,
         fuse_producers::PASS,
+        recompute_stacks::PASS,
+        select_updates::PASS,
+        fuse_scores::PASS,
+        block_intermediates::PASS,
+        skip_hidden_keys::PASS,
         merge_siblings::PASS,
     ],
 };

@@ -17,6 +17,7 @@ use metalx_dialect::{Error, Op, Pass, Result, ops};
 
 use super::split_reductions::{ChunkAxis, split};
 use super::tile_timing::{ProductSize, Tiling, chunk_depth};
+use crate::analysis::attention::Products;
 use crate::analysis::forms::{is_small_in_loop, matrix_shape};
 use crate::analysis::product::Product;
 use crate::analysis::{Reduction, main_block, tensor_ops};
@@ -77,11 +78,9 @@ fn run(module: Op) -> Result {
     for op in tensor_ops(main_block(module)?) {
         if matrix_shape(&target, op).is_some() && op.result(0).ty().count() > 0 {
             tile_product(&target, op, &wishes)?;
-        } else if ops::Attention::is(op) {
-            let [scores, _] = Product::of_attention(op);
-            for_attention(&target, scores.factor, !wishes.scalar)
-                .with_best_instruction(&target, scores.factor)
-                .record(op);
+        } else if let Some(attention) = ops::Attention::cast(op) {
+            let factor = Products::of(attention).scores[0].factor;
+            for_attention(&target, factor, !wishes.scalar).with_best_instruction(&target, factor).record(op);
         }
     }
     Ok(())

@@ -29,7 +29,7 @@ fn run(module: Op) -> Result {
     let target = target::of(module)?;
     for op in tensor_ops(main_block(module)?) {
         let is_tiled = matrix_shape(&target, op).is_some() || ops::Attention::is(op);
-        if !is_tiled || op.result(0).ty().count() == 0 {
+        if !is_tiled || op.result_count() > 1 || op.result(0).ty().count() == 0 {
             continue;
         }
         let (domain, rank) = (op.domain(), op.result(0).shape().len());

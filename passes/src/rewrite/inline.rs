@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use metalx_dialect::index::Expr;
 use metalx_dialect::ops::{self, AnyOp, arith, complex, scf, ub};
-use metalx_dialect::{Block, Builder, Op, Type, Value, types};
+use metalx_dialect::{Block, Builder, Op, Value, types};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Copies scalar blocks to a builder, deciding what becomes of their reads.
@@ -20,16 +20,28 @@ pub trait Inliner: Sized {
         Expr::of(value)
     }
 
-    /// What stands for a `metalx.score`.
-    fn score(&self, [query, key]: [Value; 2]) -> Value {
-        ops::Score::build(self.builder(), query, key).result(Type::f32())
-    }
-
     /// The values that a body or init yields at `index`.
     fn body(&self, block: Block, index: &[Expr]) -> Vec<Value> {
         let mut copy = Copy::new(self);
         copy.indices.extend(block.arguments().into_iter().zip(index.iter().cloned()));
         copy.block(block)
+    }
+
+    /// What stands at `index` for the values of a body that are `wanted`. Only the ops that they need are copied, and
+    /// none for the first of each `given` pair, for which the second stands.
+    fn values(&self, block: Block, index: &[Expr], given: &[(Value, Value)], wanted: &[Value]) -> Vec<Value> {
+        let mut copy = Copy::new(self);
+        copy.indices.extend(block.arguments().into_iter().zip(index.iter().cloned()));
+        copy.scalars.extend(given.iter().copied());
+        let (mut needed, mut ops) = (FxHashSet::from_iter(wanted.iter().copied()), Vec::new());
+        for op in block.ops().into_iter().rev() {
+            if op.results().iter().any(|result| needed.contains(result) && !copy.scalars.contains_key(result)) {
+                needed.extend(op.walk().into_iter().chain([op]).flat_map(Op::operands));
+                ops.push(op);
+            }
+        }
+        ops.into_iter().rev().for_each(|op| copy.take(op));
+        copy.scalars(wanted)
     }
 
     /// What a body yields at each of `width` positions along `axis`. Ops that do not depend on it are copied once.
@@ -130,11 +142,14 @@ impl<'a, I: Inliner> Copy<'a, I> {
 
     fn ops(&mut self, mut ops: Vec<Op>) -> Vec<Value> {
         let terminator = ops.pop().expect("a block ends with a terminator");
-        for op in ops {
-            let values = self.inliner.builder().located(op.location(), || self.op(op));
-            self.bind(&op.results(), &values);
-        }
+        ops.into_iter().for_each(|op| self.take(op));
         self.scalars(&terminator.operands())
+    }
+
+    /// Copies `op`, and makes the copy stand for it.
+    fn take(&mut self, op: Op) {
+        let values = self.inliner.builder().located(op.location(), || self.op(op));
+        self.bind(&op.results(), &values);
     }
 
     /// Makes each of `copies` stand for the original at the same position.
@@ -157,9 +172,6 @@ impl<'a, I: Inliner> Copy<'a, I> {
             Some(AnyOp::Index(_)) => list(self).remove(0),
             Some(AnyOp::Clamp(clamp)) => b.clamp(self.scalar(clamp.value()), clamp.low(), clamp.high()),
             Some(AnyOp::Read(read)) => return vec![self.inliner.read(read.tensor(), &list(self))],
-            Some(AnyOp::Score(score)) => {
-                return vec![self.inliner.score([score.query(), score.key()].map(|factor| self.scalar(factor)))];
-            }
             Some(AnyOp::Within(within)) => {
                 return vec![b.within(&list(self).into_iter().zip(within.sizes()).collect::<Vec<_>>())];
             }

@@ -1,7 +1,7 @@
 //! Flash-decoding: attention for a few queries against many keys.
 //!
 //! A team for each query would leave most of the GPU idle, and could not hold its scores. So the keys are cut into
-//! chunks, and each gets a softmax of its own: its greatest logit, its sum of weights, and its weighted values.
+//! chunks, and each gets a softmax of its own: its greatest logit, its sum of weights, and the mean of its values.
 //! Those ops are independent along the queries and the chunks, so they are placed in one kernel, which keeps the
 //! scores in threadgroup memory. What is left is small: scaling each chunk to the greatest logit of all, and summing.
 
@@ -11,8 +11,8 @@ use metalx_dialect::{Builder, Op, Type, Value};
 
 use super::pattern::Attention;
 use crate::analysis::Reduction;
-use crate::rewrite::erase_dead;
 use crate::rewrite::floats::{FloatPredicate, compare_floats};
+use crate::rewrite::{erase_dead, multiply};
 use crate::target::Target;
 use crate::util::{ceil_div, interleave, pick, power_below};
 
@@ -72,7 +72,7 @@ impl Chunks<'_> {
         b.if_else(b.within(&[(key, self.found.length())]), widened, constants)
     }
 
-    /// For each team: its greatest logit, the sum of its weights relative to that, and its weighted values.
+    /// For each team: its greatest logit, the sum of its weights relative to that, and the mean of its values.
     fn partial(&self) -> [Value; 3] {
         let (b, found, rank) = (&self.b, self.found, self.teams.len());
         let by_key = [&self.teams[..], &[self.keys]].concat();
@@ -94,24 +94,30 @@ impl Chunks<'_> {
             self.relative(b.read(logits, index), b.select(is_masked, b.zero(Type::f32()), top))
         });
         let total = self.sum(weights);
+        // The weights are divided first, since the sum of many large values can overflow where their mean does not.
+        let inverse = b.map(&self.teams, |team| {
+            let (total, zero) = (b.read(total, team), b.zero(Type::f32()));
+            let inverse = b.apply(arith::DivF::NAME, &[b.float(Type::f32(), 1.0), total]);
+            b.select(compare_floats(b, FloatPredicate::Equal, total, zero), zero, inverse)
+        });
         let by_column = [self.teams.clone(), pick(&self.shape, &found.columns)].concat();
         let values = self.contract(&by_column, &[self.keys], |index, nth| {
             let (team, column) = index.split_at(rank);
             let value = self.at_key([team, column], &nth[0], |point| vec![found.value(b, point)], &[0.0])[0];
-            vec![b.read(weights, &[team, nth].concat()), value]
+            vec![multiply(b, b.read(weights, &[team, nth].concat()), b.read(inverse, team)), value]
         });
         [greatest, total, values]
     }
 
-    /// The output. A chunk whose greatest logit is `top` counts `exp(top - greatest)` times, in both the values and the
-    /// sum of the weights.
+    /// The output: the mean of the chunks' means. One whose greatest logit is `top` weighs `exp(top - greatest)` times its
+    /// sum of weights.
     fn combined(&self, [tops, totals, values]: [Value; 3]) -> Value {
         let (b, rank, greatest) = (&self.b, self.axes.len(), self.greatest(tops));
         let scale = |team: &[Expr]| self.relative(b.read(tops, team), b.read(greatest, &team[..rank]));
-        let total =
-            self.sum(b.map(&self.teams, |team| b.apply(arith::MulF::NAME, &[scale(team), b.read(totals, team)])));
+        let weight = |team: &[Expr]| multiply(b, scale(team), b.read(totals, team));
+        let total = self.sum(b.map(&self.teams, weight));
         let factors =
-            b.map(&self.teams, |team| b.apply(arith::DivF::NAME, &[scale(team), b.read(total, &team[..rank])]));
+            b.map(&self.teams, |team| b.apply(arith::DivF::NAME, &[weight(team), b.read(total, &team[..rank])]));
         self.contract(&self.shape, &self.teams[rank..], |index, chunk| {
             let team = [&pick(index, &self.axes), chunk].concat();
             vec![b.read(factors, &team), b.read(values, &[team, pick(index, &self.found.columns)].concat())]

@@ -17,7 +17,7 @@
 
 mod flash_decoding;
 mod pattern;
-mod softmax;
+pub mod softmax;
 
 use metalx_dialect::{Builder, Op, Pass, Result, Type, Value, ops};
 
@@ -92,7 +92,7 @@ fn tiled(target: &Target, found: &Attention) -> Option<Value> {
     erase_dead(body);
     let (over, channel_axes) =
         ([&keys[..], &channels].concat(), Vec::from_iter(domain.len()..domain.len() + channels.len()));
-    Some(
-        ops::Attention::build(b, &over, &channel_axes, &found.rows, &found.columns, body).result(output.result(0).ty()),
-    )
+    let op =
+        ops::Attention::build(b, &over, &channel_axes, &found.rows, &found.columns, ops::AttentionKind::Mean, body);
+    Some(op.result(output.result(0).ty()))
 }

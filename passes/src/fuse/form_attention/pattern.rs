@@ -7,7 +7,7 @@ use metalx_dialect::index::{Expr, Var};
 use metalx_dialect::{Builder, Op, Type, Value};
 use rustc_hash::FxHashSet;
 
-use super::softmax::{logit, mentions_any};
+use super::softmax::{in_trial, logit, mentions_any};
 use super::{MAX_OPS, is_candidate};
 use crate::analysis::product::own_axes;
 use crate::analysis::{Reduction, reader};
@@ -102,16 +102,8 @@ pub struct Attention {
 
 impl Attention {
     /// The match that ends in the product `output`, with its factor number `weights` as the softmax.
-    ///
-    /// Matching copies scalar code in order to compare it. That goes into a block which is then thrown away.
     pub fn find(output: Op, weights: usize) -> Option<Attention> {
-        let (b, mut found) = (Builder::before(output), None);
-        let trial = b.body(&output.domain(), |point| {
-            found = Attention::find_at(&b, output, weights, point);
-            Vec::new()
-        });
-        ops::Map::build(&b, trial).finish().erase();
-        found
+        in_trial(output, |b, point| Attention::find_at(b, output, weights, point))
     }
 
     fn find_at(b: &Builder, output: Op, weights: usize, point: &[Expr]) -> Option<Attention> {

@@ -5,18 +5,30 @@
 
 use metalx_dialect::index::{Expr, flatten, unflatten};
 use metalx_dialect::ops::{self, arith, math};
-use metalx_dialect::{Attr, Builder, Type, Value};
+use metalx_dialect::{Attr, Builder, Op, Type, Value};
 
 use super::MAX_OPS;
 use crate::analysis::{Reduction, plain_combiners};
 use crate::rewrite::{Inliner, Verbatim};
 
-fn is_usual_float(ty: Type) -> bool {
+/// What `look` makes of scalar code that it builds at a point of the domain of `op`. That code is then thrown away.
+pub fn in_trial<T>(op: Op, look: impl FnOnce(&Builder, &[Expr]) -> Option<T>) -> Option<T> {
+    let (b, mut found) = (Builder::before(op), None);
+    let trial = b.body(&op.domain(), |point| {
+        found = look(&b, point);
+        Vec::new()
+    });
+    ops::Map::build(&b, trial).finish().erase();
+    found
+}
+
+/// Whether `ty` is one of the three types of float that attention is fused for.
+pub fn is_usual_float(ty: Type) -> bool {
     ty.is_f32() || ty.is_f16() || ty.is_bf16()
 }
 
 /// `value` without the maps, conversions and maxima with minus infinity that only pass it on.
-fn peel(b: &Builder, mut value: Value) -> Value {
+pub fn peel(b: &Builder, mut value: Value) -> Value {
     for _ in 0..MAX_OPS {
         let Some(op) = value.op() else { break };
         value = match op.name() {

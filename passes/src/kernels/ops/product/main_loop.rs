@@ -79,7 +79,7 @@ pub fn multiply(
 
     stage(fetch(&0.into()), &0.into());
     let last_step = steps - 1;
-    let sums = subtile.accumulate(&staged(&0.into()), last_step, |step, sums| {
+    let sums = subtile.accumulate(&subtile.zeros(&staged(&0.into())), last_step, |step, sums| {
         let next = fetch(&(&step + 1));
         // This waits for the slabs to be staged. Coming after the loads, it also keeps a compiler from sinking them.
         threadgroup_barrier(b);

@@ -70,27 +70,24 @@ impl<'a> Sums<'a> {
         }
     }
 
-    /// The sums after a loop of `steps` from zero. Each step adds products of factors that are laid out like `factors`.
-    pub fn accumulate(
-        &self,
-        factors: &[Staged; 2],
-        steps: i64,
-        step: impl Fn(Expr, &[Value]) -> Vec<Value>,
-    ) -> Vec<Value> {
+    /// Sums that are all zero, for products of factors that are laid out like `factors`.
+    pub fn zeros(&self, factors: &[Staged; 2]) -> Vec<Value> {
         let (b, fragments) = (&self.kernel.b, self.fragments[0] * self.fragments[1]);
-        let zeros = match self.layout {
+        match self.layout {
             Layout::Matrices => vec![ops::MatrixZero::build(b).value(fragment_type(self.element)); fragments as usize],
             Layout::Scalars(_) => vec![b.zero(self.element); (SUMS_PER_LANE * fragments) as usize],
-            Layout::Cooperative(tile) => {
-                let sums = [cooperative::zeros(b, tile, factors)];
-                b.for_loop(steps, &[], |nth, _| {
-                    step(nth, &sums);
-                    Vec::new()
-                });
-                return sums.into();
-            }
-        };
-        b.for_loop(steps, &zeros, step)
+            Layout::Cooperative(tile) => vec![cooperative::zeros(b, tile, factors)],
+        }
+    }
+
+    /// `sums` after a loop of `steps`, each of which adds products to them.
+    pub fn accumulate(&self, sums: &[Value], steps: i64, step: impl Fn(Expr, &[Value]) -> Vec<Value>) -> Vec<Value> {
+        let Layout::Cooperative(_) = self.layout else { return self.kernel.b.for_loop(steps, sums, step) };
+        self.kernel.b.for_loop(steps, &[], |nth, _| {
+            step(nth, sums);
+            Vec::new()
+        });
+        sums.to_vec()
     }
 
     /// `sums` plus the product of two staged factors over `depth`.
