@@ -76,7 +76,19 @@ fn is_met(op: &Record) -> bool {
 
 /// Writes formatted code, so that it can be read and errors in it have lines.
 fn write(module: &str, code: TokenStream) -> Result {
-    Ok(fs::write(format!("{module}.rs"), prettyplease::unparse(&syn::parse2(code)?))?)
+    let mut file: syn::File = syn::parse2(code)?;
+    file.items.iter_mut().for_each(compile_on_use);
+    Ok(fs::write(format!("{module}.rs"), prettyplease::unparse(&file))?)
+}
+
+/// Marks an item's methods `#[inline]`, so that only those which a pass calls are compiled. There are thousands.
+fn compile_on_use(item: &mut syn::Item) {
+    let syn::Item::Impl(block) = item else { return };
+    for member in &mut block.items {
+        if let syn::ImplItem::Fn(method) = member {
+            method.attrs.push(syn::parse_quote!(#[inline]));
+        }
+    }
 }
 
 /// An identifier, with an underscore after it if it is a keyword of Rust, as `type` is.

@@ -65,33 +65,39 @@ macro_rules! view {
 
         impl $view {
             /// Whether `op` is one.
+            #[inline]
             pub fn is(op: Op) -> bool {
                 matches!(op.name(), $names)
             }
 
             /// `op`, if it is one.
+            #[inline]
             pub fn cast(op: Op) -> Option<Self> {
                 Self::is(op).then_some(Self(op))
             }
 
             /// The op whose result `value` is, if it is one.
+            #[inline]
             pub fn defining(value: Value) -> Option<Self> {
                 value.op().and_then(Self::cast)
             }
 
             /// The op without its view.
+            #[inline]
             pub fn op(self) -> Op {
                 self.0
             }
         }
 
         impl OpView for $view {
+            #[inline]
             fn cast(op: Op) -> Option<Self> {
                 Self::cast(op)
             }
         }
 
         impl From<$view> for Op {
+            #[inline]
             fn from(view: $view) -> Op {
                 view.0
             }
@@ -100,6 +106,7 @@ macro_rules! view {
         impl std::ops::Deref for $view {
             type Target = Op;
 
+            #[inline]
             fn deref(&self) -> &Op {
                 &self.0
             }
