@@ -24,7 +24,21 @@ PAGE = ROOT / "docs/coverage.md"
 # The ops that no array test can run. test/coverage/other-ops.mlir and lib/compiler/tests/host_ops.rs have their tests.
 OTHER_OPS = {
     "Calls the application": ["stablehlo.infeed", "stablehlo.outfeed", "stablehlo.recv", "stablehlo.send"],
-    "Refused: quantized types": ["stablehlo.uniform_dequantize", "stablehlo.uniform_quantize"],
+    "Runs on quantized types": ["stablehlo.uniform_dequantize", "stablehlo.uniform_quantize"],
+    "Runs as a host with Shardy's dialect writes it": [
+        "sdy.all_gather",
+        "sdy.all_reduce",
+        "sdy.all_slice",
+        "sdy.all_to_all",
+        "sdy.collective_permute",
+        "sdy.constant",
+        "sdy.data_flow_edge",
+        "sdy.named_computation",
+        "sdy.propagation_barrier",
+        "sdy.reduce_scatter",
+        "sdy.replicated_to_unreduced",
+        "sdy.sharded_to_unreduced",
+    ],
 }
 # These are parts of other ops.
 PARTS = {"stablehlo.return", "sdy.return", "sdy.mesh", "chlo._asin_acos_kernel"}
@@ -57,12 +71,13 @@ if it is out of date. No figure here was measured on Apple hardware.
 | `f64` | Software on 64-bit integers, subnormals included. A program without `f64` has none of that code |
 | `complex<f32>`, `complex<f64>` | A pair of the part's type |
 
-Quantized types and dynamic shapes are refused by name.
+A [quantized type](producers.md#quantized-types) is stored as its integers.
 
 ## Ops
 
 Each op is run in each of its listed types and compared with its definition in Python. A short list is what is tested,
-not a restriction. `dynamic_*` ops need constant shapes, and collectives and `sdy` ops a single device.
+not a restriction. `dynamic_*` ops need [sizes that are not data](producers.md#symbolic-shapes), and collectives and
+`sdy` ops a single device.
 
 | Status | Ops |
 |---|---|
@@ -111,7 +126,7 @@ def defined_ops():
         f"{dialect}.{name}"
         for dialect, pattern in files.items()
         for path in (ROOT / "td").glob(pattern)
-        for name in re.findall(r'^def \w+Op\s*: \w+<(?:\w+, )?"([^"]+)"', path.read_text(), re.MULTILINE)
+        for name in re.findall(r'^def \w+Op\s*: (?!Family)\w+<(?:\w+, )?"([^"]+)"', path.read_text(), re.MULTILINE)
     }
 
 

@@ -21,6 +21,7 @@
 mod annotations;
 mod error;
 mod module;
+mod shapes;
 mod targeted;
 mod text;
 
@@ -36,7 +37,8 @@ pub use metalx_target::{self as target, Target};
 pub use annotations::{AnnotatedSignature, Annotations};
 pub use error::{Diagnostic, Error, Result};
 use module::Module;
-use targeted::TargetChoice;
+pub use shapes::{Shape, Specializer, parse_shapes};
+use targeted::Choices;
 pub use targeted::Targeted;
 pub use text::{MAX_NESTING, decode_text};
 
@@ -96,9 +98,9 @@ impl Compiler<'_> {
         self.with_default_target(&Target::default()).compile(source)
     }
 
-    fn compile_to(&self, target: &TargetChoice, source: &[u8]) -> Result<Program> {
+    fn compile_to(&self, choices: &Choices, source: &[u8]) -> Result<Program> {
         self.with_module(source, |module| {
-            self.run_passes(module, target, None)?;
+            self.run_passes(module, choices, None)?;
             self.timed("export", || module.export())
         })
     }
@@ -115,12 +117,12 @@ impl Compiler<'_> {
         self.with_default_target(&Target::default()).lower(source, last, locations)
     }
 
-    fn lower_to(&self, target: &TargetChoice, source: &[u8], last: Option<&str>, locations: bool) -> Result<String> {
+    fn lower_to(&self, choices: &Choices, source: &[u8], last: Option<&str>, locations: bool) -> Result<String> {
         if let Some(last) = last.filter(|last| !steps().any(|step| step == *last)) {
             return Err(Error::about(self.name, format!("no pass or stage is named '{last}'")));
         }
         self.with_module(source, |module| {
-            self.run_passes(module, target, last)?;
+            self.run_passes(module, choices, last)?;
             module.print(locations)
         })
     }
@@ -135,11 +137,11 @@ impl Compiler<'_> {
         self.with_default_target(&Target::default()).explain(source)
     }
 
-    fn explain_to(&self, target: &TargetChoice, source: &[u8]) -> Result<String> {
+    fn explain_to(&self, choices: &Choices, source: &[u8]) -> Result<String> {
         self.with_module(source, |module| {
             let mut explanation = Explanation::default();
             if !module.is_lowered()? {
-                self.run_passes(module, target, Some("metalx-plan"))?;
+                self.run_passes(module, choices, Some("metalx-plan"))?;
                 explanation = module.inspect(Explanation::of)?;
                 let stages = STAGES.iter().skip_while(|stage| stage.name != "metalx-kernels");
                 // Each team is explained with a kernel of its own.
@@ -174,12 +176,13 @@ impl Compiler<'_> {
         on_big_stack(guarded).map_err(|error| Error::about(self.name, format!("cannot start a thread: {error}")))?
     }
 
-    fn run_passes(&self, module: &Module, target: &TargetChoice, last: Option<&str>) -> Result<()> {
+    fn run_passes(&self, module: &Module, choices: &Choices, last: Option<&str>) -> Result<()> {
         if module.is_lowered()? {
             return Ok(());
         }
         module.choose_entry(self.entry)?;
-        target.apply(module, self.name)?;
+        choices.target.apply(module, self.name)?;
+        choices.shapes.apply(module)?;
         if let Some(tiles) = self.tiles.map(str::to_owned).or_else(|| std::env::var("METALX_TILES").ok()) {
             module.inspect(|module| (metalx_passes::TILES.apply)(module, &tiles))?;
         }

@@ -3,6 +3,7 @@
 use metalx_target::{MatrixInstruction, Target};
 
 use crate::module::Module;
+use crate::shapes::ShapeChoice;
 use crate::{Compiler, Error, Program, Result};
 
 /// A [`Compiler`] together with the GPU that it compiles for.
@@ -19,7 +20,14 @@ use crate::{Compiler, Error, Program, Result};
 #[derive(Clone)]
 pub struct Targeted<'a> {
     compiler: Compiler<'a>,
-    choice: TargetChoice,
+    pub(crate) choices: Choices,
+}
+
+/// What the caller says beyond the fields of [`Compiler`].
+#[derive(Clone)]
+pub(crate) struct Choices {
+    pub target: TargetChoice,
+    pub shapes: ShapeChoice,
 }
 
 /// What the caller says about the target.
@@ -36,20 +44,26 @@ pub(crate) enum TargetChoice {
 impl<'a> Compiler<'a> {
     /// Compiles for `target`.
     pub fn with_target(self, target: &Target) -> Targeted<'a> {
-        Targeted { compiler: self, choice: TargetChoice::Given(target.clone()) }
+        Targeted {
+            compiler: self,
+            choices: Choices { target: TargetChoice::Given(target.clone()), shapes: ShapeChoice::None },
+        }
     }
 
     /// Compiles for `target` unless `METALX_TARGET` or the module names another. Give it [`Target::for_device`] to
     /// choose as the command does. Without either method, that default is `m1`.
     pub fn with_default_target(self, target: &Target) -> Targeted<'a> {
-        Targeted { compiler: self, choice: TargetChoice::Default(target.clone()) }
+        Targeted {
+            compiler: self,
+            choices: Choices { target: TargetChoice::Default(target.clone()), shapes: ShapeChoice::None },
+        }
     }
 }
 
 impl Targeted<'_> {
     /// As [`Compiler::compile`].
     pub fn compile(&self, source: impl AsRef<[u8]>) -> Result<Program> {
-        self.compiler.compile_to(&self.choice, source.as_ref())
+        self.compiler.compile_to(&self.choices, source.as_ref())
     }
 
     /// As [`Compiler::compile_for`].
@@ -65,26 +79,26 @@ impl Targeted<'_> {
         source: impl AsRef<[u8]>,
         supports: impl Fn(MatrixInstruction) -> bool,
     ) -> Result<Program> {
-        let mut choice = self.choice.clone();
+        let mut choices = self.choices.clone();
         let mut program = self.compile(&source)?;
         if program.source.contains("mpp::tensor_ops") && !supports(MatrixInstruction::Tensor) {
-            choice = TargetChoice::WithoutTensorOps(choice.into());
-            program = self.compiler.compile_to(&choice, source.as_ref())?;
+            choices.target = TargetChoice::WithoutTensorOps(choices.target.into());
+            program = self.compiler.compile_to(&choices, source.as_ref())?;
         }
         if program.source.contains("simdgroup_multiply_accumulate") && !supports(MatrixInstruction::Simdgroup) {
-            program = Compiler { tiles: Some("scalar"), ..self.compiler }.compile_to(&choice, source.as_ref())?;
+            program = Compiler { tiles: Some("scalar"), ..self.compiler }.compile_to(&choices, source.as_ref())?;
         }
         Ok(program)
     }
 
     /// As [`Compiler::lower`].
     pub fn lower(&self, source: impl AsRef<[u8]>, last: Option<&str>, locations: bool) -> Result<String> {
-        self.compiler.lower_to(&self.choice, source.as_ref(), last, locations)
+        self.compiler.lower_to(&self.choices, source.as_ref(), last, locations)
     }
 
     /// As [`Compiler::explain`].
     pub fn explain(&self, source: impl AsRef<[u8]>) -> Result<String> {
-        self.compiler.explain_to(&self.choice, source.as_ref())
+        self.compiler.explain_to(&self.choices, source.as_ref())
     }
 }
 

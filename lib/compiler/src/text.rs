@@ -30,6 +30,9 @@ pub fn prepare(source: &[u8], name: &str) -> Result<String> {
             "this is neither MLIR text nor a StableHLO portable artifact: it has NUL bytes",
         ));
     }
+    if let Some(advice) = other_language(&text) {
+        return Err(Error::about(name, advice));
+    }
     let booleans = scan(&text).map_err(|(offset, message)| {
         let line_start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
         let line = text[..offset].matches('\n').count() + 1;
@@ -41,6 +44,24 @@ pub fn prepare(source: &[u8], name: &str) -> Result<String> {
         text.replace_range(digits.start..=digits.end, &format!("{packed}\"{padding}"));
     }
     Ok(text)
+}
+
+/// What `text` is and how to get StableHLO in its place, if it is one of the two forms that are taken for that.
+fn other_language(text: &str) -> Option<&'static str> {
+    let mut lines = text.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with("//"));
+    let first = lines.next()?;
+    if first.starts_with("HloModule ") || first.starts_with("ENTRY ") {
+        Some(
+            "this is XLA's classic HLO, not StableHLO. In JAX, use jax.jit(f).lower(*args).as_text() without a dialect \
+             and before .compile(); or convert the file with XLA's hlo-translate --hlo-to-mlir",
+        )
+    } else if first.starts_with("{ lambda ") || first.starts_with("let ") && first.contains("{ lambda ") {
+        Some(
+            "this is a jaxpr, not StableHLO. In place of jax.make_jaxpr(f)(*args), use jax.jit(f).lower(*args).as_text()",
+        )
+    } else {
+        None
+    }
 }
 
 /// How much an alias stands for.
@@ -176,6 +197,13 @@ mod tests {
         assert!(refusal(&chain).contains("aliases nest deeper"));
         let doubling: String = (0..60).map(|i| format!("!t{} =\n tuple<!t{i}, !t{i}>\n", i + 1)).collect();
         assert!(refusal(&doubling).contains("expands past"));
+    }
+
+    #[test]
+    fn other_languages_are_named() {
+        assert!(refusal("\nHloModule jit_f, entry_computation_layout={()->f32[]}").contains("classic HLO"));
+        assert!(refusal("{ lambda ; a:f32[]. let b:f32[] = sin a in (b,) }").contains("a jaxpr"));
+        assert!(refusal("let g = { lambda ; a:f32[]. let in (a,) } in").contains("a jaxpr"));
     }
 
     #[test]

@@ -23,6 +23,8 @@ pub const PASS: Pass =
 /// How the targets of custom calls start: those that check a value, and those that the application answers.
 const CHECK_PREFIX: &str = "check.";
 const CALLBACK_PREFIX: &str = "metalx.host.";
+/// The one check that stops nothing, and gives a boolean instead.
+const ARE_EQUAL: &str = "check.eq";
 
 fn run(module: Op) -> Result {
     check_sizes(module)?;
@@ -33,6 +35,7 @@ pub fn rule(op: Op) -> Option<Rule> {
     Some(match &*kind(op) {
         stablehlo::Send::NAME | stablehlo::Recv::NAME | stablehlo::Infeed::NAME | stablehlo::Outfeed::NAME => transfer,
         interpreter::Probe::NAME | interpreter::Print::NAME | ENQUEUE => record,
+        ARE_EQUAL => are_equal,
         kind if kind.starts_with(CHECK_PREFIX) => check,
         kind if kind.starts_with(CALLBACK_PREFIX) => callback,
         _ => return None,
@@ -61,6 +64,14 @@ fn check(op: Op, operands: &[Tensor]) -> Expansion {
         config.extend(number.map(|number| (name.to_string(), number)));
     }
     host_call(&target, &json!(config).to_string(), &operands, &op.result_types())
+}
+
+/// The device answers this one itself. As in the other checks, any NaN equals any other.
+fn are_equal(_: Op, operands: &[Tensor]) -> Expansion {
+    let &[x, y] = operands else { return Err("must have two operands".to_owned()) };
+    require(x.ty() == y.ty() && type_problem(x.ty()).is_none(), "needs two plain static tensors of one type")?;
+    let differ = x.differs(y) & !(x.is_nan() & y.is_nan());
+    Ok(vec![!differ.any(&Vec::from_iter(0..x.rank()))])
 }
 
 fn probe_id(op: Op) -> Reading<Map<String, serde_json::Value>> {

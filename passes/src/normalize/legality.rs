@@ -6,7 +6,7 @@ use metalx_program::Element;
 use rustc_hash::FxHashMap;
 
 use super::rewrite::kind;
-use super::{complex, packed_dot, pass_that_removes, tuples};
+use super::{complex, packed_dot, pass_that_removes, quantized, tuples};
 
 pub const PASS: Pass = Pass {
     name: "metalx-check-normalized",
@@ -56,10 +56,12 @@ pub fn type_problem(ty: Type) -> Option<String> {
         element.part().is_f32() || element.is_integer() && matches!(element.bits(), 1 | 32) && ty.signless() == ty;
     let why = if tuples::is_compound(ty) {
         "which is not a tensor; run --metalx-flatten-tuples first"
+    } else if ty.element().is_index() {
+        "which StableHLO lacks; --metalx-expand-upstream makes an i64 of an index that is computed"
     } else if !ty.is_tensor() {
         "which is not a tensor"
-    } else if !is_common && element.to_string().starts_with("!quant.") {
-        "which is quantized: use integer tensors with explicit scales"
+    } else if !is_common && quantized::is_quantized(ty) {
+        "which is quantized; run --metalx-expand-quantized first"
     } else if !is_common && Element::from_name(&element.to_string()).is_none() {
         "whose element type is not one of StableHLO's"
     } else if !ty.is_static() {

@@ -20,6 +20,7 @@ mod linalg;
 mod one_device;
 mod packed_dot;
 mod packing;
+mod quantized;
 mod random;
 mod rewrite;
 mod scalar_function;
@@ -28,6 +29,7 @@ mod signature;
 mod simplify;
 mod top_k;
 mod tuples;
+mod upstream;
 mod verify;
 
 pub use legality::{check_normalized, refines, type_problem};
@@ -51,10 +53,12 @@ pub const STAGE: Stage = Stage {
         verify::PASS,
         interpreter::PASS,
         inline::PASS,
+        upstream::PASS,
         one_device::PASS,
         host_calls::PASS,
         tuples::PASS,
         shapes::PASS,
+        quantized::PASS,
         verify::PASS,
         approx_top_k::PASS,
         legacy::PASS,
@@ -64,6 +68,7 @@ pub const STAGE: Stage = Stage {
         random::PASS,
         fft::PASS,
         top_k::PASS,
+        linalg::library_calls::PASS,
         linalg::cholesky::PASS,
         linalg::triangular_solve::PASS,
         linalg::qr::PASS,
@@ -84,6 +89,8 @@ fn pass_that_removes(op: Op) -> Option<Pass> {
         stablehlo::Cholesky::NAME => linalg::cholesky::PASS,
         stablehlo::TriangularSolve::NAME => linalg::triangular_solve::PASS,
         _ if inline::callee(op).is_some() => inline::PASS,
+        _ if upstream::removes(op) => upstream::PASS,
+        _ if linalg::library_calls::routine(op).is_some() => linalg::library_calls::PASS,
         _ if one_device::removes(op) => one_device::PASS,
         _ if host_calls::rule(op).is_some() => host_calls::PASS,
         _ if shapes::removes(op) => shapes::PASS,

@@ -48,30 +48,54 @@ pub struct Array {
     pub data: Vec<u8>,
 }
 
-/// Reads a program's arguments, in order, from files that each hold one or several.
-pub fn read(paths: &[PathBuf], arguments: &[Argument]) -> Result<Vec<Array>> {
-    let mut arrays = Vec::new();
-    let mut given = 0;
-    let mut take = |reader: &mut dyn Read| -> Result<()> {
-        if let Some(argument) = arguments.get(given) {
-            arrays.push(read_npy(reader, given, &argument.ty)?);
-        }
-        given += 1;
-        Ok(())
-    };
-    for path in paths {
-        let bytes = files::read(path, u64::MAX)?;
-        let outcome = if bytes.starts_with(NPY_MAGIC) { take(&mut &bytes[..]) } else { read_npz(&bytes, &mut take) };
-        outcome.with_context(|| files::name(path))?;
+/// The files that hold a program's arguments, in order, one or several each: their names and their bytes.
+pub struct Inputs(Vec<(String, Vec<u8>)>);
+
+impl Inputs {
+    pub fn open(paths: &[PathBuf]) -> Result<Inputs> {
+        paths
+            .iter()
+            .map(|path| Ok((files::name(path), files::read(path, u64::MAX)?)))
+            .collect::<Result<_>>()
+            .map(Inputs)
     }
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty.to_string()).collect();
-    ensure!(
-        given == types.len(),
-        "the program takes {} arguments ({}), but got {given}",
-        types.len(),
-        types.join(", ")
-    );
-    Ok(arrays)
+
+    fn for_each_array(&self, mut take: impl FnMut(&mut dyn Read) -> Result<()>) -> Result<()> {
+        self.0.iter().try_for_each(|(name, bytes)| {
+            let outcome = if bytes.starts_with(NPY_MAGIC) { take(&mut &bytes[..]) } else { read_npz(bytes, &mut take) };
+            outcome.with_context(|| name.clone())
+        })
+    }
+
+    /// The shape of each array, from its header alone.
+    pub fn shapes(&self) -> Result<Vec<Vec<u64>>> {
+        let mut shapes = Vec::new();
+        self.for_each_array(|reader| {
+            shapes.push(read_header(reader).context("cannot read its .npy header")?.shape().to_vec());
+            Ok(())
+        })?;
+        Ok(shapes)
+    }
+
+    /// The arrays, which must have the types of `arguments`.
+    pub fn read(self, arguments: &[Argument]) -> Result<Vec<Array>> {
+        let (mut arrays, mut given) = (Vec::new(), 0);
+        self.for_each_array(|reader| {
+            if let Some(argument) = arguments.get(given) {
+                arrays.push(read_npy(reader, given, &argument.ty)?);
+            }
+            given += 1;
+            Ok(())
+        })?;
+        let types: Vec<_> = arguments.iter().map(|argument| argument.ty.to_string()).collect();
+        ensure!(
+            given == types.len(),
+            "the program takes {} arguments ({}), but got {given}",
+            types.len(),
+            types.join(", ")
+        );
+        Ok(arrays)
+    }
 }
 
 fn read_npz(bytes: &[u8], take: &mut impl FnMut(&mut dyn Read) -> Result<()>) -> Result<()> {

@@ -51,15 +51,16 @@ struct KernelRow<'a> {
 impl Bench {
     pub fn execute(self) -> Result<()> {
         let runtime = self.device.open()?;
+        let files = arrays::Inputs::open(&self.inputs)?;
         let start = Instant::now();
-        let executable = runtime.load(self.source.program(Some(&runtime))?)?;
+        let executable = runtime.load(self.source.program_for(Some(&runtime), &files.shapes()?)?)?;
         let compile = start.elapsed().as_secs_f64();
         let parameters = &executable.program().arguments;
         let inputs = if self.inputs.is_empty() {
             let mut random = fastrand::Rng::with_seed(0);
             parameters.iter().map(|argument| invent(&argument.ty, &mut random)).collect()
         } else {
-            arrays::read(&self.inputs, parameters)?
+            files.read(parameters)?
         };
         let arguments = upload(&runtime, inputs)?;
 

@@ -57,7 +57,7 @@ impl Compile {
             Emit::Mlir => self
                 .source
                 .with(|compiler, source| {
-                    Ok(self.source.target.apply(compiler, runtime.as_ref()).lower(source, last, self.locations)?)
+                    Ok(self.source.targeted(compiler, runtime.as_ref()).lower(source, last, self.locations)?)
                 })?
                 .into(),
             Emit::Stablehlo => {

@@ -19,9 +19,10 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<()> {
-        let (runtime, target) = (self.device.open()?, &self.source.target);
-        let text =
-            self.source.with(|compiler, source| Ok(target.apply(compiler, runtime.as_ref()).explain(source)?))?;
+        let runtime = self.device.open()?;
+        let text = self
+            .source
+            .with(|compiler, source| Ok(self.source.targeted(compiler, runtime.as_ref()).explain(source)?))?;
         files::write(Path::new("-"), text.as_bytes())
     }
 }

@@ -6,11 +6,14 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueHint};
 use metalx_compiler::target::MatrixInstruction;
-use metalx_compiler::{Compiler, Target, Targeted};
+use metalx_compiler::{Compiler, Shape, Target, Targeted};
 use metalx_program::{MAGIC, Program};
 use metalx_runtime::{Runtime, devices};
 
 use crate::files;
+
+/// Under a name of its own, clap takes it as one value.
+type Shapes = Vec<Shape>;
 
 #[derive(Args)]
 pub struct Source {
@@ -21,7 +24,10 @@ pub struct Source {
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
     #[command(flatten)]
-    pub target: TargetOption,
+    target: TargetOption,
+    /// The shape of each argument, like 5x8,3,scalar, for a program with dynamic sizes [default: those of the inputs]
+    #[arg(long, value_name = "SHAPES", value_parser = metalx_compiler::parse_shapes)]
+    shapes: Option<Shapes>,
     /// Tile matrix products like 64x64x16,2x2,buffers=1,parts=4,scalar [default: $METALX_TILES, or the target's]
     #[arg(long, value_name = "TILES")]
     tiles: Option<String>,
@@ -43,15 +49,34 @@ impl Source {
         work(compiler, &files::read_source(&self.program)?)
     }
 
+    /// `compiler` with the target and the shapes that were asked for.
+    pub fn targeted<'a>(&self, compiler: Compiler<'a>, runtime: Option<&Runtime>) -> Targeted<'a> {
+        let targeted = self.target.apply(compiler, runtime);
+        match &self.shapes {
+            Some(shapes) => targeted.with_shapes(shapes),
+            None => targeted,
+        }
+    }
+
     /// Compiles the source, unless it is compiled. If there is a `runtime`, that is done for its device.
     pub fn program(&self, runtime: Option<&Runtime>) -> Result<Program> {
+        self.program_for(runtime, &[])
+    }
+
+    /// The same for inputs of these shapes, which give the sizes that the source leaves open.
+    pub fn program_for(&self, runtime: Option<&Runtime>, inputs: &[Shape]) -> Result<Program> {
         let is_supported = |instruction| runtime.is_none_or(|runtime| supports(runtime)(instruction));
         self.with(|compiler, source| {
             // The first half of the mark is enough for the program's reader to explain any damage.
             if source.starts_with(&MAGIC[..4]) {
                 Program::from_bytes(source).with_context(|| compiler.name.to_owned())
+            } else if self.shapes.is_none() && !inputs.is_empty() {
+                Ok(self
+                    .targeted(compiler, runtime)
+                    .with_default_shapes(inputs)
+                    .compile_supported(source, is_supported)?)
             } else {
-                Ok(self.target.apply(compiler, runtime).compile_supported(source, is_supported)?)
+                Ok(self.targeted(compiler, runtime).compile_supported(source, is_supported)?)
             }
         })
     }

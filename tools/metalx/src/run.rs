@@ -32,8 +32,9 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<()> {
         let runtime = self.device.open()?;
-        let program = self.source.program(Some(&runtime))?;
-        let inputs = arrays::read(&self.inputs, &program.arguments)?;
+        let inputs = arrays::Inputs::open(&self.inputs)?;
+        let program = self.source.program_for(Some(&runtime), &inputs.shapes()?)?;
+        let inputs = inputs.read(&program.arguments)?;
         let executable = runtime.load(program)?;
         let output = finish(&executable, upload(&runtime, inputs)?, false)?;
 

@@ -73,6 +73,22 @@ pub fn complex_table(shape: &[i64], element: Type, entries: impl IntoIterator<It
     constant(Attr::elements(Type::tensor(shape, element), &bytes))
 }
 
+/// A constant vector of real numbers.
+pub fn table(numbers: &[f64], element: Type) -> Tensor {
+    let bytes = |&number: &f64| {
+        let scalar = if element.is_float() {
+            Attr::float(element, number)
+        } else {
+            Attr::from_bits(element, number as i64 as u64)
+        };
+        scalar.as_bits().expect("it is a scalar").to_le_bytes().into_iter().take(element.bytes() as usize)
+    };
+    constant(Attr::elements(
+        Type::tensor(&[numbers.len() as i64], element),
+        &numbers.iter().flat_map(bytes).collect::<Vec<_>>(),
+    ))
+}
+
 /// Each element's position along `axis`.
 pub fn iota(shape: &[i64], axis: Axis, element: Type) -> Tensor {
     let axis = axis.rem_euclid(shape.len() as i64) as usize;

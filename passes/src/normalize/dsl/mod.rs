@@ -20,7 +20,7 @@ use std::rc::Rc;
 
 use metalx_dialect::{Builder, Op, Type, Value};
 
-pub use constants::{Operand, complex_table, constant, fill, int, iota};
+pub use constants::{Operand, complex_table, constant, fill, int, iota, table};
 pub use elementwise::{complex, elementwise};
 pub use layout::concatenate;
 pub use regions::{dot_general, for_each, for_each_of, scalar_region, sort, while_loop};

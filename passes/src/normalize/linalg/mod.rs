@@ -6,6 +6,8 @@
 
 pub mod cholesky;
 pub mod eigh;
+pub mod library_calls;
+mod lu;
 pub mod qr;
 pub mod triangular_solve;
 

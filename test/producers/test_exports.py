@@ -1,0 +1,71 @@
+"""What `jax.export` writes for other platforms and for symbolic shapes gives the values of XLA's CPU back end."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import export, lax
+
+RANDOM = np.random.default_rng(0)
+
+
+def on_cpu(function, *arguments):
+    with jax.default_device(jax.devices("cpu")[0]):
+        return jax.tree.leaves(jax.jit(function)(*arguments))
+
+
+def assert_agrees(results, expected):
+    for got, want in zip(results, expected, strict=True):
+        np.testing.assert_allclose(got, want, rtol=2e-4, atol=2e-5)
+
+
+def factorizations(a):
+    """Each result is unique, whatever signs a library chooses."""
+    square, singular = a[:, :3], a[:, :3].at[:, :, 1].set(0)
+    positive = square @ square.mT.conj() + jnp.eye(3)
+    (q, r), (values, vectors) = jnp.linalg.qr(a), jnp.linalg.eigh(positive)
+    solved = lax.linalg.triangular_solve(positive, a, lower=False, transpose_a=True, conjugate_a=True)
+    factors = jnp.linalg.cholesky(positive), jnp.linalg.cholesky(-positive), lax.linalg.lu(a), lax.linalg.lu(singular)
+    return factors, lax.linalg.lu(a.mT), q @ r, abs(r), values, abs(vectors), solved
+
+
+@pytest.mark.parametrize(
+    ("platform", "dtype"),
+    [
+        ("cpu", np.float32),
+        *(pytest.param(platform, np.complex64, marks=pytest.mark.slow) for platform in ["cpu", "cuda", "rocm", "tpu"]),
+    ],
+)
+def test_linear_algebra_of_another_platform(run, platform, dtype):
+    a = RANDOM.normal(size=(2, 5, 3)) + (1j * RANDOM.normal(size=(2, 5, 3)) if dtype == np.complex64 else 0)
+    a = a.astype(dtype)
+    exported = export.export(jax.jit(factorizations), platforms=[platform])(a)
+    assert_agrees(run(exported.mlir_module_serialized, a), on_cpu(factorizations, a))
+
+
+def symbolic(x, at):
+    """One use of each op that takes sizes as operands."""
+    rows = x.shape[0]
+    moved = jnp.pad(x.reshape(-1), (1, rows))[::2], lax.dynamic_slice(x, (at, at), (rows - 1, 2)), x[jnp.arange(rows) // 2]
+    convolved = lax.conv(x[None, None], jnp.ones((1, 1, 2, 2)), (2, 1), "SAME")
+    repeated = lax.fori_loop(0, rows, lambda i, y: lax.cond(i == 1, lambda: y + x, lambda: y * 0.5), x)
+    return moved, convolved, repeated, lax.top_k(x.T, rows - 1), lax.cummax(x), x.sum(0) / rows
+
+
+@pytest.fixture(scope="module")
+def polymorphic():
+    """It is for two platforms, so its first argument says which."""
+    arguments = jax.ShapeDtypeStruct(export.symbolic_shape("b + 1, 4"), np.float32), np.int32(0)
+    return export.export(jax.jit(symbolic), platforms=["tpu", "cuda"])(*arguments).mlir_module_serialized
+
+
+@pytest.mark.parametrize("rows", [5, pytest.param(2, marks=pytest.mark.slow)])
+def test_the_inputs_give_symbolic_sizes(run, polymorphic, rows):
+    arguments = RANDOM.normal(size=(rows, 4)).astype(np.float32), np.int32(1)
+    assert_agrees(run(polymorphic, *arguments), on_cpu(symbolic, *arguments))
+
+
+def test_a_broken_assertion_gives_its_own_message(metalx, polymorphic):
+    done = metalx("explain", "-", "--shapes", "1x4,scalar", stdin=bytes(polymorphic), status=1)
+    assert "Expected value >= 1 for dimension variable 'b'" in done.stderr.decode()
+    assert "'b' = 0 from specification 'b + 1'" in done.stderr.decode()
