@@ -30,7 +30,7 @@ PRODUCTS = {
 }
 
 
-@pytest.mark.parametrize("tiles", PRODUCTS)
+@pytest.mark.parametrize("tiles", ["64x64x32", *(pytest.param(tiles, marks=pytest.mark.slow) for tiles in [*PRODUCTS][1:])])
 def test_products(metalx, tmp_path, tiles):
     check(metalx, tmp_path, PRODUCTS[tiles], "--tiles", tiles)
     text = msl(metalx, tmp_path, "--tiles", tiles)
@@ -44,7 +44,7 @@ def test_the_profile_chooses_them_for_16_bits_only(metalx, tmp_path):
         assert "matmul2d" not in msl(metalx, tmp_path, "--target", "m4")
 
 
-@pytest.mark.parametrize(("width", "both_products"), [(64, True), (40, True), (16, False)])
+@pytest.mark.parametrize(("width", "both_products"), [(40, True), pytest.param(64, True, marks=pytest.mark.slow), (16, False)])
 def test_attention(metalx, tmp_path, width, both_products):
     # The results are below 2, where a bf16 has steps of 2**-7; the weights are rounded once, and the result once.
     assert compare(metalx, tmp_path, library(33, 70, 1, 1, width, jnp.bfloat16, is_causal=True), 2**-6) == 1

@@ -37,6 +37,7 @@ impl device::Device for Miscompiling {
 fn programs() -> Vec<Program> {
     let runtime = Runtime::open("cpu").unwrap();
     let cases = groups().into_iter().flat_map(|(_, cases)| cases);
+    let cases = cases.chain(workarounds::all().into_iter().flat_map(|workaround| workaround.cases));
     cases.map(|case| case.compile(&runtime, &Target::default()).unwrap()).collect()
 }
 
