@@ -10,6 +10,7 @@
 //!
 //! Every other file, and `legalize/`, is one pass over finished kernels. None of them imports from those layers.
 
+mod avoid_miscompiles;
 mod branch_selects;
 mod emit;
 mod hoist_loads;
@@ -39,6 +40,7 @@ pub const STAGE: Stage = Stage {
         widen_accesses::PASS,
         hoist_loads::PASS,
         branch_selects::PASS,
+        avoid_miscompiles::PASS,
         size_indices::PASS,
         legalize::PASS,
     ],

@@ -57,7 +57,7 @@ pub fn branch(p: &mut Printer, op: scf::If) -> Result {
     Ok(())
 }
 
-/// `scf.for`. The unit attribute `volatile` hides the counter from the optimiser.
+/// `scf.for`. If it is marked `metalx.volatile`, its body reads the counter from a `volatile` copy at every use.
 pub fn counted_loop(p: &mut Printer, op: scf::For) -> Result {
     let (bounds, body) = ([op.lower_bound(), op.upper_bound()], op.region());
     let (counter, carried) = (body.argument(0), &body.arguments()[1..]);
@@ -71,12 +71,9 @@ pub fn counted_loop(p: &mut Printer, op: scf::For) -> Result {
         signed => format!("{signed}({name}) < {signed}({end})"),
     };
     let ty = p.ty(counter.ty());
+    p.open(format!("for ({ty} {name} = {start}; {test}; {name} += {step}) {{"));
     if VOLATILE.is_on(op) {
-        let (start, step) = (start.to_owned(), step.to_owned());
-        let hidden = p.variable(&format!("volatile {ty}"), &start);
-        p.open(format!("for ({ty} {name} = {hidden}; {test}; {hidden} = {name} + {step}, {name} = {hidden}) {{"));
-    } else {
-        p.open(format!("for ({ty} {name} = {start}; {test}; {name} += {step}) {{"));
+        p.define_volatile(counter, &name);
     }
     yielding(p, body, carried)?;
     p.close("}");

@@ -5,6 +5,7 @@ use metalx_dialect::{Builder, Op, Pass, Result, ops};
 use super::{kernel, library, printer::Printer, tensor_ops};
 use crate::analysis::kernels;
 use crate::kernels::legalize_scalars;
+use crate::target;
 
 pub const PASS: Pass = Pass { name: "metalx-emit-msl", summary: "Print the kernels as MSL", run };
 
@@ -13,6 +14,7 @@ const PRELUDE: &str = "#include <metal_stdlib>\nusing namespace metal;\n#pragma 
 
 fn run(module: Op) -> Result {
     let mut printer = Printer::default();
+    printer.opaque_quotients = target::of(module)?.opaque_quotients;
     for kernel in kernels(module) {
         let start = printer.text.len();
         if let Err(refusal) = kernel::print(&mut printer, kernel) {

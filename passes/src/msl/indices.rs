@@ -1,6 +1,7 @@
 //! Index arithmetic. It is unsigned and wraps, so a negative index is its two's complement.
 
 use metalx_dialect::index::{Atom, Expr};
+use metalx_dialect::ops::annotations::VOLATILE;
 use metalx_dialect::{Value, ops};
 
 use super::printer::Printer;
@@ -56,7 +57,7 @@ fn atom(p: &mut Printer, atom: &Atom) -> String {
         Atom::Mod(inner, by) => {
             let (mut dividend, _) = dividend(p, inner, *by);
             let is_risky = inner.terms().iter().any(|term| matches!(term.0, Atom::Div(_, MISCOMPILED_DIVISOR)));
-            if is_risky && by.count_ones() > 1 {
+            if p.opaque_quotients && is_risky && by.count_ones() > 1 {
                 let function = format!("mx_opaque_i{}", p.index_bits);
                 p.include(&function);
                 dividend = format!("{function}({dividend})");
@@ -102,7 +103,8 @@ pub fn clamp(p: &mut Printer, op: ops::Clamp) {
         text = format!("long({text})");
     }
     let [low, high] = bounds.map(|bound| signed_literal(bound, bits));
-    p.define(op.result(), &format!("{}(min(max({text}, {low}), {high}))", unsigned(p.index_bits)));
+    let clamped = format!("{}(min(max({text}, {low}), {high}))", unsigned(p.index_bits));
+    if VOLATILE.is_on(op) { p.define_volatile(op.result(), &clamped) } else { p.define(op.result(), &clamped) }
 }
 
 /// `metalx.thread` or `metalx.group`, which is the kernel's `argument`.

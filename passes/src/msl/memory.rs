@@ -67,7 +67,8 @@ pub fn view(p: &mut Printer, op: ops::View) {
     } else {
         format!("({})", pointer(p, source, "uchar"))
     };
-    p.line(format!("{ty} {name} = ({ty})({cast}{} + {offset});", p.name(source)));
+    let plus_offset = if offset == 0 && memory.element().bytes() == 1 { String::new() } else { format!(" + {offset}") };
+    p.line(format!("{ty} {name} = ({ty})({cast}{}{plus_offset});", p.name(source)));
     p.bind(memory, name);
 }
 
@@ -106,6 +107,10 @@ fn to_memory(p: &Printer, value: Value) -> String {
 pub fn load(p: &mut Printer, load: ops::Load) -> Result {
     let (op, memory, results) = (load.op(), load.memory(), load.values());
     let ty = memory.element();
+    if VOLATILE.is_on(op) && !ty.is_complex() {
+        volatile_load(p, load);
+        return Ok(());
+    }
     let whole = vector(op, results.len())?.map(|vector| {
         let address = address(p, op);
         p.variable(&vector, &format!("*({})({address})", pointer(p, memory, &vector)))
@@ -119,6 +124,24 @@ pub fn load(p: &mut Printer, load: ops::Load) -> Result {
         p.define(result, &from_memory(ty, text));
     }
     Ok(())
+}
+
+/// A load that is marked `metalx.volatile`. From a private variable it gives a value that is `volatile` in turn. From
+/// other memory it reads each element through a `volatile` pointer, as its bits.
+fn volatile_load(p: &mut Printer, load: ops::Load) {
+    let (memory, ty) = (load.memory(), load.memory().element());
+    for (step, result) in load.values().into_iter().enumerate() {
+        if memory.ty().space() == Space::Thread {
+            let text = element(p, load.op(), step);
+            p.define_volatile(result, &from_memory(ty, text));
+            continue;
+        }
+        let bits = unsigned(8 * ty.bytes() as u32);
+        let position = offset(p, memory, &(&load.indices()[0] + step as i64), sum);
+        let text = format!("((volatile {}){})[{position}]", pointer(p, memory, bits), p.name(memory));
+        let text = if in_memory(ty) == bits { text } else { format!("as_type<{0}>({bits}({text}))", in_memory(ty)) };
+        p.define(result, &from_memory(ty, text));
+    }
 }
 
 /// `metalx.store`.

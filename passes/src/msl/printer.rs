@@ -19,6 +19,10 @@ pub struct Printer {
     pub index_bits: u32,
     /// The buffers that the current kernel writes.
     pub written: FxHashSet<Value>,
+    /// Whether to hide from Apple's compiler a quotient that it is reported to get wrong.
+    pub opaque_quotients: bool,
+    /// The values whose every use reads a `volatile` variable.
+    pub volatile: FxHashSet<Value>,
     names: FxHashMap<Value, String>,
     next_name: usize,
     depth: usize,
@@ -93,6 +97,15 @@ impl Printer {
     pub fn define(&mut self, value: Value, expression: &str) {
         let name = self.variable(self.ty(value.ty()), expression);
         self.bind(value, name);
+    }
+
+    /// Declares a `volatile` variable for `value`, which starts as `expression`.
+    pub fn define_volatile(&mut self, value: Value, expression: &str) {
+        let ty = self.ty(value.ty());
+        let name = self.variable(&format!("volatile {ty}"), expression);
+        // An index is only ever an operand of arithmetic. Any other value may be passed by reference.
+        self.bind(value, if value.ty().is_index() { name } else { format!("{ty}({name})") });
+        self.volatile.insert(value);
     }
 
     /// Declares the variable for `value`, which is assigned later.

@@ -21,6 +21,10 @@ pub fn print(p: &mut Printer, op: Op) -> Result {
     } else if let Some(op) = ops::Call::cast(op) {
         let text = call(p, op)?;
         p.define(result, &text);
+    } else if arith::IndexCast::is(op) && p.volatile.contains(&op.operand(0)) {
+        // A plain variable would be the very copy that a volatile counter must not have.
+        let text = expression(p, op).ok_or_else(unsupported)?;
+        p.bind(result, format!("{}({text})", p.ty(result.ty())));
     } else {
         p.define(result, &expression(p, op).ok_or_else(unsupported)?);
     }

@@ -43,8 +43,9 @@ pub fn lower(e: &Emitter, team: Team, suspension: &Suspension) {
     let resume_point = variable();
     let counters = suspension.loops.all.iter().map(|_| variable()).collect();
     let resumable = Resumable { e, suspension, resume_point, counters, fuel: variable() };
-    // Apple's compiler is reported to miscompile a long loop unless its counter is volatile.
-    VOLATILE.set(resumable.fuel.op().expect("a private variable"));
+    if e.target().volatile_counters {
+        resumable.make_counters_volatile();
+    }
     resumable.restore();
     e.barrier();
     resumable.block(team.body());
@@ -53,6 +54,21 @@ pub fn lower(e: &Emitter, team: Team, suspension: &Suspension) {
 }
 
 impl Resumable<'_> {
+    /// Apple's compiler is reported to miscompile a loop of the program's unless its counter is `volatile`. A loop with
+    /// a test has no counter of ours that matters, but any integer scalar that it carries may be the program's own.
+    fn make_counters_volatile(&self) {
+        let loops = self.suspension.loops.all.iter().filter_map(|long| ops::While::cast(long.op));
+        let carried = loops.flat_map(ops::While::results).filter_map(|tensor| self.e.storage(tensor));
+        let is_counter = |memory: &Value| {
+            let (ty, element) = (memory.ty(), memory.element());
+            ty.space() == Space::Thread && ty.count() == 1 && element.is_integer() && element.bits() >= 32
+        };
+        let own_counters = carried.map(|storage| storage.memory()).filter(is_counter);
+        for variable in self.counters.iter().copied().chain(own_counters) {
+            VOLATILE.set(variable.op().expect("a private variable"));
+        }
+    }
+
     fn int(&self, value: i64) -> Value {
         self.e.b().int(Type::int(32), value)
     }

@@ -13,9 +13,6 @@ use crate::kernels::emit::{Counter, Emitter};
 use crate::rewrite::Inliner;
 use crate::target::tiles::Tile;
 
-/// The trips from which a loop's counter is `volatile`: Apple's compiler is reported to miscompile long loops otherwise.
-const LONG_LOOP: i64 = 256;
-
 /// The ops of `block` for which threads have something to do. The others name memory, or have no elements.
 pub fn steps(block: Block) -> Vec<Op> {
     let has_elements = |op: Op| op.result(0).ty().count() > 0;
@@ -91,9 +88,10 @@ fn counted_loop(e: &Emitter, op: ops::For) {
         e.bind_counter(op.counter(), Counter::Index(trip));
         region(e, op.body())
     });
-    // A single trip is emitted without a loop, and has no counter.
+    // Apple's compiler is reported to miscompile a loop of the program's unless its counter is `volatile`. A single trip
+    // is emitted without a loop, and has no counter.
     let lowered = counter.and_then(|counter| counter.block()?.parent());
-    if let Some(lowered) = lowered.filter(|_| op.trips() >= LONG_LOOP) {
+    if let Some(lowered) = lowered.filter(|_| e.target().volatile_counters) {
         VOLATILE.set(lowered);
     }
 }
