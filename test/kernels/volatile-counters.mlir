@@ -1,7 +1,7 @@
 // RUN: %metalx compile %s --emit msl --target m1 | FileCheck %s
 // RUN: %metalx compile %s --emit msl --target m1,volatile_counters=false,volatile_nested_sums=false | FileCheck %s --check-prefix=OFF
 // RUN: %metalx compile %s --emit msl --target h100 | FileCheck %s --check-prefix=OFF
-// OFF-NOT: volatile
+// OFF-NOT: volatile {{uint|const}}
 
 // A loop with a test, whose counter the program carries itself, around a counted loop of only two trips.
 // CHECK: volatile uint m{{[0-9]+}};

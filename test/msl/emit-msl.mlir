@@ -1,4 +1,4 @@
-// RUN: %metalx-opt --metalx-emit-msl --split-input-file --verify-diagnostics %s | FileCheck %s
+// RUN: %metalx-opt --metalx-emit-msl="target=m1" --split-input-file --verify-diagnostics %s | FileCheck %s
 
 !floats = memref<1024xf32, "device">
 
@@ -16,7 +16,7 @@
 // CHECK-NEXT:   uint3 group_id {{\[\[}}threadgroup_position_in_grid]],
 // CHECK-NEXT:   uint local_id {{\[\[}}thread_index_in_threadgroup]]) {
 // CHECK-NEXT:   float4 v0 = *(const device float4*)(b0 + (local_id * 4u + group_id.x * 256u));
-// CHECK:        b1[int(((64u - local_id) / 3u - 21u) + 21u)] = v4;
+// CHECK:        b1[int(((64u - local_id) / 3u - 21u) + 21u)] = v0.w;
 metalx.kernel @signature threads 64 attributes {origin = ["first\0Akernel void injected() {} \\"], traffic = 0, micros = 0}
     (%in: !floats, %out: !floats, %words: memref<1xi32, "constant">, %shared: memref<16xi8, "threadgroup">) {
   %t = metalx.thread of 64

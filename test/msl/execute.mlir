@@ -61,7 +61,7 @@ metalx.kernel @loops threads 32 attributes {origin = [], traffic = 0, micros = 0
   %f:2 = scf.for %i = %from to %to step %step iter_args(%next = %one, %now = %zero) -> (i64, i64) {
     %sum = arith.addi %next, %now : i64
     scf.yield %sum, %next : i64, i64
-  } {volatile}
+  } {metalx.volatile}
   %lane = arith.index_cast %t : index to i64
   %g:2 = scf.while (%b = %lane, %a = %f#1) : (i64, i64) -> (i64, i64) {
     %more = arith.cmpi ne, %b, %zero : i64

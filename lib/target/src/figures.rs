@@ -74,6 +74,12 @@ pub struct Target {
     /// The most scalar ops in small kernels that share a dispatch.
     pub max_side_by_side_ops: usize,
 
+    /// The most lines of MSL in one kernel, which the device's compiler must read at a program's first call.
+    pub max_kernel_lines: usize,
+    /// The same for a kernel that holds a loop of the program's, and so spares a dispatch for each op of each trip.
+    pub max_loop_kernel_lines: usize,
+    /// The most elements of a private array that a run-time index chooses among by selects, to keep it in registers.
+    pub selected_elements: i64,
     /// The most steps of a loop that is unrolled whole.
     pub unrolled_steps: i64,
     /// The most scalar ops of such a loop.

@@ -167,14 +167,19 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
         // Apple's compiler is reported to go wrong on very large kernels (graft). The sizes are assumed.
         max_fused_ops: 3000,
         max_team_ops: 12_000,
-        max_side_by_side_ops: 4000,
+        max_side_by_side_ops: 600, // A dispatch is cheap, and kernels that stay apart can be shared.
+        max_kernel_lines: 3000,
+        max_loop_kernel_lines: 12_000,
+        selected_elements: 32, // Assumed: a quarter of a thread's registers.
 
-        // Assumed: the H100's.
+        // The instruction cache has 12 KB (MB), which is about 1,500 instructions. With a few unrolled loops in a
+        // kernel, and several instructions for a load or a function, a quarter of the H100's sizes fills it.
         unrolled_steps: 32,
-        unrolled_ops: 1024,
-        ops_per_trip: 256,
-        ops_per_thread: 1600,
-        light_body_ops: 256,
+        unrolled_ops: 256,
+        ops_per_trip: 96,
+        ops_per_thread: 400,
+        light_body_ops: 64,
+        // Assumed: the H100's.
         values_per_lane: 16,
         fresh_workspace_bytes: 2048,
         prefetch_registers: 32,
@@ -245,6 +250,10 @@ fn h100() -> Target {
         max_fused_ops: 3000,
         max_team_ops: 12_000,
         max_side_by_side_ops: 4000,
+        // These bind no kernel that the limits above allow.
+        max_kernel_lines: 1 << 20,
+        max_loop_kernel_lines: 1 << 20,
+        selected_elements: 1, // Its stack is in the first-level cache.
 
         unrolled_steps: 32,
         unrolled_ops: 1024,

@@ -4,6 +4,7 @@ pub mod accesses;
 pub mod attention;
 mod body;
 mod carries;
+pub mod code_size;
 pub mod convolution;
 mod entry;
 pub mod forms;

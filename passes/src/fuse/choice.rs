@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cone::{Cone, FREE_FLOPS, cones, fraction_of_points, is_needed_whole};
 use super::recompute::Producer;
+use crate::analysis::code_size::{block_lines, body_copies, line_limit, lines_around_body};
 use crate::analysis::forms::{TILE_REUSE, matrix_shape};
 use crate::analysis::product::own_axes;
 use crate::analysis::{Body, Read, bundled_axis, is_loop_op, tensor_ops};
@@ -23,6 +24,9 @@ const MAX_READS: usize = 256;
 /// The sites at which one map may be inlined, and the atoms in the index of one. They bound the time of this pass.
 const MAX_SITES: usize = 256;
 const MAX_INDEX_ATOMS: usize = 64;
+/// The guards and loops that may be around a read. Each is a pair of braces in MSL, which Apple's compiler allows to
+/// nest only so deep. With those of the kernel around the op, this keeps brackets within 64.
+const MAX_NESTING: usize = 20;
 
 /// The outcome: the maps to inline at every read, and why each of the others that is read stays apart.
 #[derive(Default)]
@@ -38,6 +42,8 @@ struct Site {
     root: usize,
     /// Tells apart the guards that it would be under. A value from under one guard cannot be reused under another.
     scope: usize,
+    /// How many guards and loops it would be inside.
+    nesting: usize,
     index: Vec<Expr>,
     /// How often, each time the root runs.
     evaluations: f64,
@@ -47,6 +53,8 @@ struct Site {
 #[derive(Clone, Default)]
 struct Root {
     scalar_ops: usize,
+    /// The lines of MSL that its body may still grow by.
+    spare_lines: usize,
     /// The tensors that it reads.
     tensors: FxHashSet<Value>,
     /// The map that it took in last.
@@ -81,8 +89,9 @@ pub fn choose(target: &Target, block: Block) -> Choice {
     for (position, body) in bodies.iter().enumerate().rev() {
         let (op, Some(body)) = (chooser.ops[position], body) else { continue };
         let mut sites = chooser.take_sites(op);
+        let lines = block_lines(op.body(0));
         if !sites.is_empty() {
-            if let Some(reason) = chooser.objection(op, body, &cones[&op], &sites) {
+            if let Some(reason) = chooser.objection(op, body, lines, &cones[&op], &sites) {
                 choice.apart.insert(op, reason);
                 sites.clear();
             } else {
@@ -91,10 +100,18 @@ pub fn choose(target: &Target, block: Block) -> Choice {
         }
         let is_root = !choice.inlined.contains(&op) || is_needed_whole(op);
         if is_root {
-            sites.push(Site { root: position, scope: 0, index: body.point.clone(), evaluations: body.points() });
+            let for_body = line_limit(target, false).saturating_sub(lines_around_body(target, op));
+            chooser.roots[position].spare_lines = for_body / body_copies(target, op);
+            sites.push(Site {
+                root: position,
+                scope: 0,
+                nesting: 0,
+                index: body.point.clone(),
+                evaluations: body.points(),
+            });
         }
         for site in &sites {
-            chooser.roots[site.root].take_in(op, body);
+            chooser.roots[site.root].take_in(op, body, lines);
             chooser.add_producer_sites(op, body, site);
         }
     }
@@ -103,9 +120,11 @@ pub fn choose(target: &Target, block: Block) -> Choice {
 
 impl Root {
     /// Records one more copy of `op` in this root.
-    fn take_in(&mut self, op: Op, body: &Body) {
+    fn take_in(&mut self, op: Op, body: &Body, lines: usize) {
         // Its reads are left out, since each may yet be replaced by its producer.
         self.scalar_ops += body.size.saturating_sub(body.reads.len()).max(1);
+        // Here they stay counted, which leaves room for the parameters that they may need.
+        self.spare_lines = self.spare_lines.saturating_sub(if is_view(body) { 0 } else { lines });
         if self.last.replace(op) != Some(op) {
             op.results().iter().for_each(|result| _ = self.tensors.remove(result));
             self.tensors.extend(body.reads.iter().map(|read| read.tensor));
@@ -147,7 +166,8 @@ impl Chooser<'_> {
             };
             let reads = site.evaluations * read.trips * fraction_of_points(body, read);
             let evaluations = reads / self.tile_reuse(op, body, read);
-            self.sites.entry(*producer).or_default().push(Site { root: site.root, scope, index, evaluations });
+            let nesting = site.nesting + nesting_of(read, op);
+            self.sites.entry(*producer).or_default().push(Site { root: site.root, scope, nesting, index, evaluations });
         }
     }
 
@@ -162,7 +182,7 @@ impl Chooser<'_> {
     }
 
     /// Why the map `op` should not be evaluated at `sites`, if there is a reason. The first rule that applies decides.
-    fn objection(&self, op: Op, body: &Body, cone: &Cone, sites: &[Site]) -> Option<&'static str> {
+    fn objection(&self, op: Op, body: &Body, lines: usize, cone: &Cone, sites: &[Site]) -> Option<&'static str> {
         // 1. A constant or an iota is no larger than the load that it replaces.
         if body.reads.is_empty() && body.flops <= FREE_FLOPS {
             return None;
@@ -180,11 +200,15 @@ impl Chooser<'_> {
         }
         // 3. Code and index expressions must not grow without bound.
         let has_too_many_sites = sites.len() > MAX_SITES && !is_view(body);
-        if has_too_many_sites || demands.iter().any(|(&root, demand)| !self.has_room(root, body, demand.sites)) {
+        if has_too_many_sites || demands.iter().any(|(&root, demand)| !self.has_room(root, body, lines, demand.sites)) {
             return Some("its consumer would grow too large");
         }
         if sites.iter().any(|site| site.index.iter().map(Expr::size).sum::<usize>() > MAX_INDEX_ATOMS) {
             return Some("its index arithmetic would grow too long");
+        }
+        let own_nesting = body.reads.iter().map(|read| nesting_of(read, op)).max().unwrap_or(0);
+        if own_nesting > 0 && sites.iter().any(|site| site.nesting + own_nesting > MAX_NESTING) {
+            return Some("its guards would nest too deeply");
         }
         // 4. Moving a read past an update in place forces a copy of the updated tensor. Store the smaller of the two.
         let elements = op.result(0).ty().count();
@@ -223,13 +247,19 @@ impl Chooser<'_> {
     }
 
     /// Whether the root at position `root` can take in so many `copies` of a map.
-    fn has_room(&self, root: usize, body: &Body, copies: usize) -> bool {
-        let Root { scalar_ops, tensors, .. } = &self.roots[root];
+    fn has_room(&self, root: usize, body: &Body, lines: usize, copies: usize) -> bool {
+        let Root { scalar_ops, spare_lines, tensors, .. } = &self.roots[root];
         let reads_too_many = body.reads.len() > 1 && tensors.len() + body.reads.len() > MAX_READS;
         // A view adds next to no code, so a full root still takes it in. Storing it would be a plain copy.
         let max_ops = if is_view(body) { 2 * self.target.max_fused_ops } else { self.target.max_fused_ops };
-        !reads_too_many && scalar_ops + copies * body.size <= max_ops
+        let is_too_long = !is_view(body) && copies * lines > *spare_lines;
+        !reads_too_many && !is_too_long && scalar_ops + copies * body.size <= max_ops
     }
+}
+
+/// The guards and loops in the body of `op` that `read` is inside.
+fn nesting_of(read: &Read, op: Op) -> usize {
+    read.block.parent().into_iter().flat_map(Op::ancestors).take_while(|&around| around != op).count()
 }
 
 /// Whether a map only rearranges one tensor, as a reshape, a transpose or a slice does.

@@ -10,10 +10,13 @@
 
 use metalx_dialect::ops::Reduce;
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Type, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::analysis::code_size::{least_lines, line_limit};
 use crate::analysis::{consumed_operands, inputs, is_control, main_block};
 use crate::rewrite::{Inliner, Verbatim};
+use crate::target::metal::MAX_BUFFERS;
+use crate::target::{self, Target};
 
 pub const PASS: Pass = Pass { name: "metalx-merge-siblings", summary: "Merge reductions of the same data", run };
 
@@ -27,11 +30,11 @@ const MAX_REUSE: i64 = 8;
 const REACH: usize = 256;
 
 fn run(module: Op) -> Result {
-    merge_in(main_block(module)?);
+    merge_in(&target::of(module)?, main_block(module)?);
     Ok(())
 }
 
-fn merge_in(block: Block) {
+fn merge_in(target: &Target, block: Block) {
     let ops = block.ops();
     // Ops are ordered by their first positions; a merged one takes that of the sibling that it replaces.
     let mut positions: FxHashMap<Op, usize> = ops.iter().copied().zip(0..).collect();
@@ -39,7 +42,7 @@ fn merge_in(block: Block) {
     let mut latest: FxHashMap<(Value, Vec<i64>, Vec<i64>), Reduce> = FxHashMap::default();
     for (position, op) in ops.into_iter().enumerate() {
         if is_control(op) {
-            op.blocks().into_iter().for_each(merge_in);
+            op.blocks().into_iter().for_each(|inner| merge_in(target, inner));
         }
         let Some(mut op) = Reduce::cast(op).filter(|reduce| !reduce.lanewise()) else { continue };
         let (shape, over) = (op.result(0).shape(), op.over());
@@ -50,7 +53,10 @@ fn merge_in(block: Block) {
         let can_merge = |first: &Reduce| {
             let is_near = !first.is_erased() && position - positions[&first.op()] <= REACH;
             let is_alike = || first.commutative() == op.commutative() || points <= SMALL;
-            is_near && is_alike() && first.results().len() + op.results().len() <= MAX_RESULTS
+            is_near
+                && is_alike()
+                && first.results().len() + op.results().len() <= MAX_RESULTS
+                && fit_one_kernel(target, [first.op(), op.op()])
         };
         let meeting =
             siblings.filter(can_merge).find_map(|first| Some((first, meeting_point(*first, *op, block, &positions)?)));
@@ -60,6 +66,13 @@ fn merge_in(block: Block) {
         }
         latest.extend(data.into_iter().map(|tensor| ((tensor, shape.clone(), over.clone()), op)));
     }
+}
+
+/// Whether one op for both would be within the limits on buffers and on lines.
+fn fit_one_kernel(target: &Target, both: [Op; 2]) -> bool {
+    let tensors: FxHashSet<Value> = both.into_iter().flat_map(|op| [inputs(op), op.results()].concat()).collect();
+    let lines: usize = both.into_iter().map(|op| least_lines(target, op)).sum();
+    tensors.len() <= MAX_BUFFERS && lines <= line_limit(target, false)
 }
 
 /// Where both can be computed: at `first` if the inputs of `second` are there, else at `second` if `first` can wait.

@@ -19,6 +19,7 @@ mod lower_teams;
 mod merge_branches;
 mod ops;
 mod place_barriers;
+mod select_elements;
 mod share_kernels;
 mod size_indices;
 mod trim_memory;
@@ -35,6 +36,7 @@ pub const STAGE: Stage = Stage {
         lower_teams::PASS,
         trim_memory::PASS,
         share_kernels::PASS,
+        select_elements::PASS,
         merge_branches::PASS,
         place_barriers::PASS,
         widen_accesses::PASS,

@@ -18,8 +18,8 @@ use crate::analysis::kernels;
 
 pub const PASS: Pass = Pass { name: "metalx-share-kernels", summary: "Keep one of each set of equal kernels", run };
 
-/// The ops below which a kernel is cheap to compile, and keeps its own name and origin.
-const MIN_OPS: usize = 200;
+/// A shared kernel names the source lines of all that it stands for, as long as they are no more than this.
+const MAX_ORIGIN_LINES: usize = 16;
 
 /// A piece of a kernel's body. Two bodies are equal if their lists of these are.
 #[derive(PartialEq, Eq, Hash)]
@@ -37,12 +37,13 @@ enum Token {
 fn run(module: Op) -> Result {
     let mut kept: FxHashMap<_, ops::Kernel> = FxHashMap::default();
     let mut new_names: FxHashMap<String, String> = FxHashMap::default();
-    for kernel in kernels(module).filter(|kernel| kernel.walk().len() >= MIN_OPS) {
+    for kernel in kernels(module) {
         let mut spelling = Spelling::default();
         spelling.block(kernel.body());
-        match kept.entry((kernel.threads(), kernel.wide(), kernel.traffic(), kernel.micros(), spelling.tokens)) {
+        match kept.entry((kernel.threads(), kernel.wide(), spelling.tokens)) {
             Entry::Vacant(entry) => _ = entry.insert(kernel),
             Entry::Occupied(first) => {
+                absorb(*first.get(), kernel);
                 new_names.insert(kernel.sym_name(), first.get().sym_name());
                 kernel.erase();
             }
@@ -55,6 +56,19 @@ fn run(module: Op) -> Result {
         }
     }
     Ok(())
+}
+
+/// Lets `kept` stand for `other` too. Equal code can have different estimates, if it is dispatched on different grids.
+/// The runtime sizes its batches by them, so the greater is the safe one.
+fn absorb(kept: ops::Kernel, other: ops::Kernel) {
+    kept.set_micros(kept.micros().max(other.micros()));
+    kept.set_traffic(kept.traffic().max(other.traffic()));
+    let mut origin = kept.origin();
+    let new_lines: Vec<String> = other.origin().into_iter().filter(|line| !origin.contains(line)).collect();
+    if !new_lines.is_empty() && origin.len() + new_lines.len() <= MAX_ORIGIN_LINES {
+        origin.extend(new_lines);
+        kept.set_origin(&origin);
+    }
 }
 
 /// The tokens so far, and the number of each value that they define.

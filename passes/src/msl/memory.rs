@@ -118,6 +118,11 @@ pub fn load(p: &mut Printer, load: ops::Load) -> Result {
     for (i, &result) in results.iter().enumerate() {
         let text = match &whole {
             None => element(p, op, i),
+            // The vector never changes, so a lane of it needs no variable of its own.
+            Some(whole) if !ty.is_complex() && !ty.is_bool() => {
+                p.bind(result, format!("{whole}.{}", LANES[i]));
+                continue;
+            }
             Some(whole) if ty.is_complex() => format!("float2({whole}.{}, {whole}.{})", LANES[2 * i], LANES[2 * i + 1]),
             Some(whole) => format!("{whole}.{}", LANES[i]),
         };

@@ -21,6 +21,9 @@ pub fn print(p: &mut Printer, op: Op) -> Result {
     } else if let Some(op) = ops::Call::cast(op) {
         let text = call(p, op)?;
         p.define(result, &text);
+    } else if (complex::Re::is(op) || complex::Im::is(op)) && op.operand(0).op().is_some() {
+        // A part needs no variable of its own, unless the number is carried by a loop, which assigns to it.
+        p.bind(result, expression(p, op).ok_or_else(unsupported)?);
     } else if arith::IndexCast::is(op) && p.volatile.contains(&op.operand(0)) {
         // A plain variable would be the very copy that a volatile counter must not have.
         let text = expression(p, op).ok_or_else(unsupported)?;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::candidate::UseCounts;
 use super::unit::Unit;
 use crate::analysis::inputs;
+use crate::target::Target;
 
 /// The bytes from which an input is worth reading once instead of twice. A smaller one stays in the GPU's shared cache.
 const SHARED_INPUT_BYTES: i64 = 1 << 18;
@@ -21,8 +22,9 @@ pub struct Dependencies {
 }
 
 impl Dependencies {
-    pub fn of(block: Block) -> Dependencies {
-        let units: Vec<Unit> = block.ops().into_iter().filter(|&op| Unit::is_unit(op)).map(Unit::new).collect();
+    pub fn of(target: &Target, block: Block) -> Dependencies {
+        let units: Vec<Unit> =
+            block.ops().into_iter().filter(|&op| Unit::is_unit(op)).map(|op| Unit::new(target, op)).collect();
         let mut uses = UseCounts::default();
         let used = units.iter().flat_map(|unit| unit.inputs.iter().copied()).chain(inputs(block.terminator()));
         used.for_each(|value| *uses.entry(value).or_default() += 1);

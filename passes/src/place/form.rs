@@ -7,6 +7,7 @@ use super::grid_form::{GridRoles, grid_form};
 use super::independent_axes::independent_axes;
 use super::partition::Partition;
 use super::team_form::{team_form, team_sizes};
+use crate::analysis::code_size::{epilogue_copies, line_limit};
 use crate::analysis::is_control;
 use crate::target::metal::MAX_BUFFERS;
 
@@ -34,13 +35,18 @@ pub enum FormKind {
 pub fn best_form(candidate: &Candidate) -> Option<Form> {
     // A single op has no smaller kernel to fall back on, so the limits do not bind it.
     let is_single_op = matches!(candidate.units, [unit] if !is_control(unit.op));
-    let is_too_large = candidate.scalar_ops() > candidate.target.max_team_ops || candidate.buffers() > MAX_BUFFERS;
+    let lines: usize = candidate.units.iter().map(|unit| unit.lines()).sum();
+    let max_lines = line_limit(candidate.target, candidate.has_loop());
+    let is_too_large = lines > max_lines
+        || candidate.scalar_ops() > candidate.target.max_team_ops
+        || candidate.buffers() > MAX_BUFFERS;
     if is_too_large && !is_single_op {
         return None;
     }
 
     // Without a prologue the grid repeats nothing and waits at no barrier between ops. Teams cannot do better.
-    let on_grid = grid_form(candidate);
+    let is_short_enough = |form: &Form| is_single_op || lines + repeated_epilogue_lines(candidate, form) <= max_lines;
+    let on_grid = grid_form(candidate).filter(is_short_enough);
     if matches!(&on_grid, Some(Form { kind: FormKind::Grid(roles), .. }) if roles.prologue.is_empty()) {
         return on_grid;
     }
@@ -55,6 +61,13 @@ pub fn best_form(candidate: &Candidate) -> Option<Form> {
         forms.extend(sizes.into_iter().filter_map(|size| team_form(candidate, &partition, size)));
     }
     forms.into_iter().chain(on_grid).min_by(|a, b| a.nanos.total_cmp(&b.nanos))
+}
+
+/// The lines that the epilogue of a grid adds, where it is emitted for each of several elements that a thread has.
+fn repeated_epilogue_lines(candidate: &Candidate, form: &Form) -> usize {
+    let FormKind::Grid(GridRoles { main, prologue, .. }) = &form.kind else { return 0 };
+    let epilogue = candidate.members.iter().filter(|member| member.op != *main && !prologue.contains(&member.op));
+    epilogue.map(|member| member.lines).sum::<usize>() * (epilogue_copies(candidate.target, *main) - 1)
 }
 
 /// The partitions that are worth comparing, from the finest to a single team.

@@ -55,7 +55,7 @@ fn refusal(op: Op) -> Option<Error> {
 
 /// Moves each cluster of `block` in turn to the block's end, in a team unless the host runs it.
 fn place_block(target: &Target, block: Block) {
-    let graph = Dependencies::of(block);
+    let graph = Dependencies::of(target, block);
     let clustering = cluster(target, &graph);
     let end = block.terminator();
     for step in schedule(target, &graph, &clustering) {

@@ -20,7 +20,7 @@ const ELEMENT_BYTES: f64 = 4.0;
 /// The nanoseconds of the loop or branch `op`, if the host runs it.
 pub fn nanos_on_host(target: &Target, op: Op) -> f64 {
     let inside = op.blocks().into_iter().flat_map(Block::ops).filter(|&inner| is_control(inner) || is_loop_op(inner));
-    let trip: f64 = inside.map(|inner| step_nanos(target, &Unit::new(inner))).sum();
+    let trip: f64 = inside.map(|inner| step_nanos(target, &Unit::new(target, inner))).sum();
     // The host waits to learn the outcome of a branch or a test. It queues trips ahead, so a loop waits about once.
     let waiting = if For::is(op) { 0.0 } else { target.readback_nanos };
     expected_trips(op) * trip + waiting

@@ -19,6 +19,7 @@ mod candidate;
 mod choose_tiles;
 mod cluster;
 mod dependencies;
+mod divide_ops;
 mod form;
 mod form_teams;
 mod grid_form;
@@ -49,6 +50,7 @@ pub const STAGE: Stage = Stage {
         align_factors::PASS,
         choose_tiles::PASS,
         split_reductions::PASS,
+        divide_ops::PASS,
         insert_copies::PASS,
         form_teams::PASS,
     ],

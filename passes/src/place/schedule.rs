@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cluster::{Cluster, Clustering};
 use super::dependencies::Dependencies;
 use super::unit::Unit;
+use crate::analysis::code_size::line_limit;
 use crate::target::Target;
 use crate::target::metal::MAX_BUFFERS;
 
@@ -79,13 +80,16 @@ impl Scheduler<'_> {
 
     /// Takes the first cluster of `queue`, and as many after it as can share its dispatch.
     fn take_step(&self, company: Company, queue: &mut Queue) -> Vec<usize> {
-        let (mut step, mut scalar_ops, mut buffers) = (Vec::new(), 0, 0);
+        let (mut step, mut scalar_ops, mut lines, mut buffers) = (Vec::new(), 0, 0, 0);
         while let Some(&(_, cluster)) = queue.first() {
             for unit in self.units(cluster) {
                 scalar_ops += unit.scalar_ops();
+                lines += unit.lines();
                 buffers += unit.inputs.len() + unit.ops.iter().map(|op| op.results().len()).sum::<usize>();
             }
-            let fits = scalar_ops <= self.target.max_side_by_side_ops && buffers <= MAX_BUFFERS;
+            let fits = scalar_ops <= self.target.max_side_by_side_ops
+                && lines <= line_limit(self.target, false)
+                && buffers <= MAX_BUFFERS;
             if !step.is_empty() && (company == Company::None || !fits) {
                 break;
             }

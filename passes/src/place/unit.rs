@@ -3,11 +3,18 @@
 use metalx_dialect::ops::{Loop, While};
 use metalx_dialect::{Op, Value, ops};
 
+use crate::analysis::code_size::least_lines;
 use crate::analysis::forms::Collisions;
 use crate::analysis::{
     Body, calls_host, consumed, expected_trips, inputs, is_control, is_loop_op, tensor_ops, tensor_ops_of,
 };
 use crate::target::Target;
+
+/// The loops and branches that may be inside each other in one kernel. Each is a pair of braces in MSL, which Apple's
+/// compiler allows to nest only so deep. The host runs those around them.
+const MAX_NESTING: usize = 12;
+/// The lines of MSL for a loop or a branch, with the tests by which it suspends and resumes.
+const CONTROL_LINES: usize = 50;
 
 /// An op of a block that goes into a kernel whole, or not at all: a loop-level op, or a loop or branch of them.
 pub struct Unit {
@@ -28,6 +35,8 @@ pub struct Member {
     pub body: Body,
     /// How often it runs each time the unit does: the product of the trips of the loops around it.
     pub runs: f64,
+    /// The lines of MSL in its shortest form.
+    pub lines: usize,
 }
 
 impl Unit {
@@ -36,11 +45,16 @@ impl Unit {
         is_loop_op(op) || is_control(op) || ops::HostCall::is(op) || ops::Seed::is(op)
     }
 
-    pub fn new(op: Op) -> Unit {
+    pub fn new(target: &Target, op: Op) -> Unit {
         let ops = tensor_ops_of(op);
         let member = |&inner: &Op| {
             let around = inner.ancestors().take_while(|&around| around != op).chain([op]);
-            Member { op: inner, body: Body::of(inner), runs: around.map(expected_trips).product() }
+            Member {
+                op: inner,
+                body: Body::of(inner),
+                lines: least_lines(target, inner),
+                runs: around.map(expected_trips).product(),
+            }
         };
         let members = ops.iter().filter(|&&inner| is_loop_op(inner)).map(member).collect();
         let inputs = inputs(op).into_iter().filter(|input| input.ty().is_tensor()).collect();
@@ -61,6 +75,18 @@ impl Unit {
         self.members.iter().map(|member| member.body.size + 1).sum()
     }
 
+    /// The lines of MSL in its shortest form.
+    pub fn lines(&self) -> usize {
+        let controls = self.ops.iter().filter(|&&op| is_control(op)).count();
+        self.members.iter().map(|member| member.lines).sum::<usize>() + controls * CONTROL_LINES
+    }
+
+    /// The most of its loops and branches that an op is inside.
+    fn nesting(&self) -> usize {
+        let depth = |op: &Op| op.ancestors().take_while(|&around| around != self.op).count();
+        self.ops.iter().map(depth).max().unwrap_or(0)
+    }
+
     /// Why no team can run it, if none can.
     pub fn obstacle(&self) -> Option<&'static str> {
         let tests = self.ops.iter().filter(|op| While::is(**op)).map(|op| op.body(0));
@@ -70,6 +96,8 @@ impl Unit {
             Some("it needs a new seed each time")
         } else if tests.flat_map(tensor_ops).any(|op| Loop::is(op)) {
             Some("a loop in a loop's test could not be suspended")
+        } else if self.nesting() > MAX_NESTING {
+            Some("its loops and branches nest too deeply for one kernel")
         } else {
             None
         }

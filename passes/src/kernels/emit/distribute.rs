@@ -45,6 +45,11 @@ impl Emitter<'_> {
         })
     }
 
+    /// Whether code of so many scalar ops may be emitted twice: in a loop, and for a last step that is partly empty.
+    pub fn can_repeat(&self, ops: usize) -> bool {
+        ops <= self.target().ops_per_thread
+    }
+
     /// [`Emitter::fold`] for steps that carry nothing.
     pub fn repeat(&self, count: i64, ops_per_step: usize, step: impl Fn(Expr)) {
         self.fold(count, ops_per_step, &[], |nth, _| {
@@ -81,6 +86,9 @@ impl Emitter<'_> {
         }
         // A last round that is partly empty stands apart, so that the guard folds away in the full ones.
         let full_rounds = count / positions_per_round;
+        if !self.can_repeat(ops_per_round) {
+            return self.for_each_round(ceil_div(count, positions_per_round), ops_per_round, round);
+        }
         self.for_each_round(full_rounds, ops_per_round, round);
         if count % positions_per_round != 0 {
             round(full_rounds.into());

@@ -1,10 +1,15 @@
-//! Complex arithmetic, part by part. The normalize stage has expanded every other function of complex numbers.
+//! Complex arithmetic, as a call or part by part. The normalize stage has expanded every other function of complex numbers.
 
 use metalx_dialect::ops::{arith, complex};
 use metalx_dialect::{Builder, Op, Value};
 
+use super::build::call;
+
 /// The replacement of `op`, if it is complex arithmetic.
 pub fn rewrite(b: &Builder, op: Op) -> Option<Value> {
+    if let Some(function) = library_function(op) {
+        return Some(call(b, function, &op.operands(), op.result(0).ty()));
+    }
     let parts_of = |operand: usize| b.parts(op.operand(operand));
     let part_by_part = |name: &str| {
         let (x, y) = (parts_of(0), parts_of(1));
@@ -27,4 +32,16 @@ pub fn rewrite(b: &Builder, op: Op) -> Option<Value> {
         _ => return None,
     };
     Some(b.complex(parts))
+}
+
+/// The function of the support library for arithmetic on `complex<f32>`. A call is one line, where a product that is
+/// written out is seven.
+fn library_function(op: Op) -> Option<&'static str> {
+    let function = match op.name() {
+        complex::Add::NAME => "mx_add_c64",
+        complex::Sub::NAME => "mx_subtract_c64",
+        complex::Mul::NAME => "mx_multiply_c64",
+        _ => return None,
+    };
+    op.result(0).ty().part().is_f32().then_some(function)
 }

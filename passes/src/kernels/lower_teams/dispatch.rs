@@ -15,8 +15,9 @@ use metalx_dialect::{Block, Builder, Op, Predicate, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::body::{TeamCode, insert_side_by_side};
+use super::line_limit::within_line_limit;
 use super::suspension::Suspension;
-use crate::analysis::{inputs, is_loop_op, origin, suspends, worst_nanos};
+use crate::analysis::{inputs, is_loop_op, origin, suspends, tensor_ops, worst_nanos};
 use crate::kernels::emit::{KernelBuilder, Words, device_buffers};
 use crate::target::Target;
 use crate::util::ceil_div;
@@ -44,32 +45,36 @@ pub fn lower(target: &Target, teams: &[Team], name: &str, function: Op) {
         has_seed: first.body().ops().into_iter().any(ops::Seed::is),
     };
 
-    let kernel = KernelBuilder::new(target, &buffers, &words, first.threads(), location);
-    let code: Vec<TeamCode> = teams.iter().map(|&team| TeamCode::new(&kernel, team, suspension.as_ref())).collect();
-    let groups: i64 = code.iter().map(|team| team.groups).sum();
-    let groups_per_slice = if words.has_slice && suspension.is_none() {
-        let for_threads = ceil_div(groups * kernel.threads, MAX_THREADS);
-        let for_time = (worst_nanos / target.dispatch_budget_nanos).ceil() as i64;
-        ceil_div(groups, for_threads.max(for_time).min(groups).max(1))
-    } else {
-        groups
-    };
-    insert_code(&kernel, &code, guard, groups_per_slice);
+    let has_loop = teams.iter().any(|team| tensor_ops(team.body()).into_iter().any(ops::Loop::is));
+    let (slices, groups_per_slice) = within_line_limit(target, has_loop, |target| {
+        let kernel = KernelBuilder::new(target, &buffers, &words, first.threads(), location);
+        let code: Vec<TeamCode> = teams.iter().map(|&team| TeamCode::new(&kernel, team, suspension.as_ref())).collect();
+        let groups: i64 = code.iter().map(|team| team.groups).sum();
+        let groups_per_slice = if words.has_slice && suspension.is_none() {
+            let for_threads = ceil_div(groups * kernel.threads, MAX_THREADS);
+            let for_time = (worst_nanos / target.dispatch_budget_nanos).ceil() as i64;
+            ceil_div(groups, for_threads.max(for_time).min(groups).max(1))
+        } else {
+            groups
+        };
+        insert_code(&kernel, &code, guard, groups_per_slice);
 
-    // The number of slices, unless it depends on the data, and the time of one.
-    let (slices, nanos_per_slice) = match &suspension {
-        Some(suspension) => (suspension.slices, worst_nanos.min(target.dispatch_budget_nanos)),
-        None => {
-            let slices = ceil_div(groups, groups_per_slice);
-            (Some(slices), worst_nanos / slices as f64 + target.dispatch_nanos)
-        }
-    };
-    let traffic_bytes: i64 = teams.iter().map(|team| team.bytes()).sum();
-    let (traffic, micros) = (traffic_bytes / slices.unwrap_or(1), (nanos_per_slice / 1e3) as i64);
-    let module = Builder::before(function);
-    ops::Kernel::build(&module, name, kernel.threads, &origin(teams), traffic, micros, kernel.block)
-        .finish()
-        .set_location(location);
+        // The number of slices, unless it depends on the data, and the time of one.
+        let (slices, nanos_per_slice) = match &suspension {
+            Some(suspension) => (suspension.slices, worst_nanos.min(target.dispatch_budget_nanos)),
+            None => {
+                let slices = ceil_div(groups, groups_per_slice);
+                (Some(slices), worst_nanos / slices as f64 + target.dispatch_nanos)
+            }
+        };
+        let traffic_bytes: i64 = teams.iter().map(|team| team.bytes()).sum();
+        let (traffic, micros) = (traffic_bytes / slices.unwrap_or(1), (nanos_per_slice / 1e3) as i64);
+        let module = Builder::before(function);
+        let written =
+            ops::Kernel::build(&module, name, kernel.threads, &origin(teams), traffic, micros, kernel.block).finish();
+        written.set_location(location);
+        (written, (slices, groups_per_slice))
+    });
 
     let launch = |slice: Option<Value>| {
         let counters: Vec<Value> = words.counters.iter().copied().chain(slice).collect();

@@ -21,10 +21,12 @@
 //! | `suspension` | Which loops of a team must be able to stop for the watchdog, and what they save |
 //! | `resumable` | The code of such a team |
 //! | `body` | The code of a whole kernel: each team in its own range of the threadgroups |
+//! | `line_limit` | Writing a kernel again, less unrolled, if it is too long |
 //! | `dispatch` | The kernel's arguments, its slices, and the host's ops that launch it |
 
 mod body;
 mod dispatch;
+mod line_limit;
 mod resumable;
 mod suspension;
 

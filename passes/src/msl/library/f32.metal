@@ -84,3 +84,20 @@ static inline float mx_atan2_f32(float y, float x) {
   float angle = fma(quarters, 1.5707964f, sense * slope) + fma(quarters, -4.371139e-8f, sense * rest);
   return x != x || y != y ? x + y : copysign(angle, y);
 }
+
+static inline float2 mx_add_c64(float2 a, float2 b) {
+  return float2(a.x + b.x, a.y + b.y);
+}
+
+static inline float2 mx_subtract_c64(float2 a, float2 b) {
+  return float2(a.x - b.x, a.y - b.y);
+}
+
+// Each product is a statement of its own, so that it is rounded even by a compiler that fuses within a statement.
+static inline float2 mx_multiply_c64(float2 a, float2 b) {
+  float xx = a.x * b.x;
+  float yy = a.y * b.y;
+  float xy = a.x * b.y;
+  float yx = a.y * b.x;
+  return float2(xx - yy, xy + yx);
+}

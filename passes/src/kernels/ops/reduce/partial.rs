@@ -87,8 +87,10 @@ impl<'a> Reducer<'a> {
             b.if_else(b.within(&[(first.clone(), self.length)]), accumulate_all, || totals.to_vec())
         };
         // Where the lanes take turns only the last step can pass the end. It stands apart, and the loop has no guard.
-        let steps_in_loop = if takes_turns { self.length / values_per_step } else { steps };
-        let mut totals = e.fold(steps_in_loop, self.ops_per_value * width as usize * results.len(), &identities, step);
+        let ops_per_step = self.ops_per_value * width as usize * results.len();
+        let steps_in_loop =
+            if takes_turns && e.can_repeat(ops_per_step) { self.length / values_per_step } else { steps };
+        let mut totals = e.fold(steps_in_loop, ops_per_step, &identities, step);
         if steps_in_loop < steps {
             totals = step(steps_in_loop.into(), &totals);
         }
