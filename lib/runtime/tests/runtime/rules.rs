@@ -31,6 +31,15 @@ fn bad_msl_is_rejected_with_its_line() {
 }
 
 #[test]
+fn brackets_nest_at_most_256_deep() {
+    let cpu = Cpu::open(Mode::Plain).unwrap();
+    // The kernel's own braces are the first level.
+    let nested = |depth: usize| source(&format!("{} *p = 1.0f; {}", "{".repeat(depth - 1), "}".repeat(depth - 1)));
+    cpu.check_source(&nested(256)).unwrap();
+    assert!(cpu.check_source(&nested(257)).unwrap_err().to_string().contains("nest more than 256 deep"));
+}
+
+#[test]
 fn the_library_must_be_included() {
     let message = Cpu::open(Mode::Plain).unwrap().check_source("using namespace metal;").unwrap_err().to_string();
     assert!(message.contains("needs #include <metal_stdlib>"), "{message}");

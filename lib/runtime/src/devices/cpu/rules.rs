@@ -7,6 +7,9 @@ use metalx_program::{MAX_DIRECT_BUFFERS, MAX_THREADS};
 use crate::Result;
 use crate::msl::{Entry, Parameter, Role, TENSOR_HEADERS, TokenKind, Unit, error_at};
 
+/// How deep Apple's compiler lets brackets nest.
+const MAX_BRACKET_DEPTH: usize = 256;
+
 const MISSING: &[&str] = &[
     "double",
     "goto",
@@ -69,6 +72,7 @@ const SCALARS: &[&str] = &[
 
 pub fn check(unit: &Unit) -> Result<()> {
     check_includes(unit)?;
+    check_nesting(unit)?;
     let types = declared_types(unit);
     for (position, token) in unit.tokens.iter().enumerate() {
         if let Some(message) = forbidden(unit, position).or_else(|| unqualified_pointer(unit, position, &types)) {
@@ -96,6 +100,21 @@ fn check_includes(unit: &Unit) -> Result<()> {
             && let Some(token) = unit.tokens.iter().find(|token| token.text == word)
         {
             return Err(error_at(token.line, format!("`{word}` needs #include {header}")));
+        }
+    }
+    Ok(())
+}
+
+fn check_nesting(unit: &Unit) -> Result<()> {
+    let mut depth = 0;
+    for token in &unit.tokens {
+        match token.text {
+            "(" | "[" | "{" if depth == MAX_BRACKET_DEPTH => {
+                return Err(error_at(token.line, format!("brackets nest more than {MAX_BRACKET_DEPTH} deep")));
+            }
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" => depth -= 1,
+            _ => {}
         }
     }
     Ok(())
