@@ -50,14 +50,15 @@ jobs:
           path: dist
       - name: Run the command and a JAX example
         run: |
-          tar xzf dist/*.tar.gz
+          mkdir unpacked
+          tar xzf dist/*.tar.gz --strip-components 1 --directory unpacked
           pip install dist/*.whl
           library=$(python -c 'import metalx; print(metalx.library_path())')
-          if otool -L metalx-v*/bin/metalx "$library" | grep /opt/homebrew; then
+          if otool -L unpacked/bin/metalx "$library" | grep /opt/homebrew; then
             echo "A released file needs Homebrew." >&2
             exit 1
           fi
-          metalx-v*/bin/metalx run examples/softmax.mlir examples/logits.npy --device metal
+          unpacked/bin/metalx run examples/softmax.mlir examples/logits.npy --device metal
           JAX_PLATFORMS=metalx,cpu python examples/jax/lattice_boltzmann.py
 
   publish:
