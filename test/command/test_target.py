@@ -26,7 +26,11 @@ def named(*options, **rest):
     return metalx("explain", *options, **rest).stdout.splitlines()[0].removeprefix("target: ")
 
 
-def test_the_flag_comes_before_the_variable():
+def test_the_flag_comes_before_the_module_and_that_before_the_variable():
+    marked = 'module attributes {metalx.target = #metalx.target<"m3", {cores = 9}>} {' + SUM + "}"
+    assert named() == named("--device", "cpu") == "m1"
+    assert named(source=marked, variable="m2-pro") == "m3,cores=9"
+    assert named("--target", "h100", source=marked) == "h100"
     assert named(variable="m2-pro") == "m2-pro"
     assert named("--target", "m4,cores=8", variable="m2-pro") == "m4,cores=8"
 

@@ -18,7 +18,8 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "benchmarks"))
 import more_workloads
 import workloads
 
-ROW = "{:<28}{:>9}{:>12}{:>12}"
+TARGETS = ["m1", "h100"]
+CELLS = "{:>16}{:>12}{:>12}"
 
 
 def blank(shape, dtype):
@@ -38,11 +39,12 @@ def programs():
             yield name, traced.lower(lowering_platforms=("metalx",)).as_text()
 
 
-def decisions(metalx, text):
+def decisions(metalx, text, target):
     """The distinct kernels of a program, its dispatches with those of a loop counted once, and its scratch."""
 
     def output(*command):
-        return subprocess.run([metalx, *command], input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+        arguments = [metalx, *command, "--target", target]
+        return subprocess.run(arguments, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
     lowered = output("compile", "-", "--stop-after", "metalx-kernels")
     kernels, dispatches = (len(re.findall(rf"^ *metalx\.{op} ", lowered, re.MULTILINE)) for op in ("kernel", "dispatch"))
@@ -55,9 +57,9 @@ def main():
     options = parser.parse_args()
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_default_matmul_precision", "highest")
-    print(ROW.format("benchmark", "kernels", "dispatches", "scratch"))
+    print(f"{'benchmark':<28}" + "".join(CELLS.format(f"{target}: kernels", "dispatches", "scratch") for target in TARGETS))
     for name, text in programs():
-        print(ROW.format(name, *decisions(options.metalx, text)))
+        print(f"{name:<28}" + "".join(CELLS.format(*decisions(options.metalx, text, target)) for target in TARGETS))
 
 
 if __name__ == "__main__":

@@ -51,6 +51,13 @@ def test_a_short_last_axis(agrees):
     agrees(lambda x: jnp.stack([jnp.roll(x, n) * n for n in range(7)], -1), integers(5001))
 
 
+@pytest.fixture
+def costly_dispatches(monkeypatch):
+    """A target on which it pays to share a dispatch at these sizes."""
+    monkeypatch.setenv("METALX_TARGET", "h100")
+
+
+@pytest.mark.usefixtures("costly_dispatches")
 def test_small_ops_before_a_large_one(agrees):
     def run(x, weights):
         centred = x - x.max()
@@ -67,6 +74,7 @@ PRODUCERS = {
 }
 
 
+@pytest.mark.usefixtures("costly_dispatches")
 @pytest.mark.parametrize("producer", PRODUCERS.values(), ids=PRODUCERS)
 @pytest.mark.parametrize("row", [3, 99], ids=["inside", "dropped"])
 def test_updates_follow_what_they_take_a_slice_of(agrees, producer, row):

@@ -16,13 +16,19 @@ MOST_DISPATCHES = {
     "argsort_rows": 5,
     "transformer_train_step": 8,
 }
+# At test size these fit in few kernels only by leaving most cores idle. That pays where a dispatch costs much, and by
+# the estimates not on an M1. They run for both targets, and the H100's dispatches are counted.
+NARROW = {"hmc_logistic", "transformer_train_step", "transformer_decode", "conv_autoencoder_grad", "gaussian_process"}
 UNCOUNTED = {"adaptive_ode", "conjugate_gradient", "batched_newton"}
 SETS = {name: module for module in (workloads, more_workloads) for name in module.WORKLOADS}
 
 
 @pytest.mark.parametrize("name", SETS)
-def test_workload(agrees, name):
+def test_workload(agrees, monkeypatch, name):
     function, arguments = SETS[name].build(name, False)
     stats = agrees(function, *arguments, name=name)
-    assert stats["dispatches"] <= MOST_DISPATCHES.get(name, USUAL)
     assert stats["readbacks"] == (name in UNCOUNTED)
+    if name in NARROW:
+        monkeypatch.setenv("METALX_TARGET", "h100")
+        stats = agrees(function, *arguments, name=name)
+    assert stats["dispatches"] <= MOST_DISPATCHES.get(name, USUAL)

@@ -1,4 +1,8 @@
-// RUN: %metalx-opt --split-input-file --metalx-loops --metalx-fuse --metalx-align-factors %s | FileCheck %s
+// RUN: %metalx-opt --split-input-file --metalx-loops --metalx-fuse --metalx-align-factors=target=h100 %s | FileCheck %s
+
+// An M1 multiplies 16-bit matrices no faster than others, so its arithmetic hides the loads and nothing is copied.
+// RUN: %metalx-opt --split-input-file --metalx-loops --metalx-fuse --metalx-align-factors %s | FileCheck %s --check-prefix=M1
+// M1-NOT: 2080
 
 // The left factor has rows of 2049. The right one can be loaded as it is.
 // CHECK: %[[COPY:.*]] = metalx.map tensor<1x1024x2080xbf16>

@@ -29,18 +29,20 @@ func.func @main(%x: tensor<4096x4096xf32>) -> tensor<4096x4096xf32> {
 
 // -----
 
-// A long sum is split, and each threadgroup of its consumer adds up the parts.
+// A long sum is split. Where a dispatch costs much, each threadgroup of its consumer adds up the partial sums.
 // CHECK: metalx.reduce tensor<{{[0-9]+}}xf32> over
 // CHECK: metalx.team instances [] -> tensor<262144xf32>
 // CHECK-NEXT: metalx.reduce tensor<f32> over {{.*}} attributes {prologue}
 // CHECK-NOT: metalx.team
 // CHECK: return
-func.func @main(%x: tensor<262144xf32>) -> tensor<262144xf32> {
-  %zero = stablehlo.constant dense<0.0> : tensor<f32>
-  %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<262144xf32>, tensor<f32>) -> tensor<f32>
-  %each = stablehlo.broadcast_in_dim %sum, dims = [] : (tensor<f32>) -> tensor<262144xf32>
-  %y = stablehlo.divide %x, %each : tensor<262144xf32>
-  return %y : tensor<262144xf32>
+module attributes {metalx.target = #metalx.target<"h100", {}>} {
+  func.func @main(%x: tensor<262144xf32>) -> tensor<262144xf32> {
+    %zero = stablehlo.constant dense<0.0> : tensor<f32>
+    %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<262144xf32>, tensor<f32>) -> tensor<f32>
+    %each = stablehlo.broadcast_in_dim %sum, dims = [] : (tensor<f32>) -> tensor<262144xf32>
+    %y = stablehlo.divide %x, %each : tensor<262144xf32>
+    return %y : tensor<262144xf32>
+  }
 }
 
 // -----

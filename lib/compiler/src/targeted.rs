@@ -111,13 +111,13 @@ impl TargetChoice {
                 module.inspect(metalx_passes::target_of)?.without_tensor_ops()
             }
             TargetChoice::Given(target) => target.clone(),
-            TargetChoice::Default(default) => match Target::from_environment() {
-                Ok(Some(target)) => target,
-                Ok(None) if module.inspect(|module| Ok(metalx_passes::has_target(module)))? => return Ok(()),
-                Ok(None) if *default == Target::default() => return Ok(()),
-                Ok(None) => default.clone(),
-                Err(cause) => return Err(Error::about(name, cause.to_string())),
-            },
+            TargetChoice::Default(_) if module.inspect(|module| Ok(metalx_passes::has_target(module)))? => {
+                return Ok(());
+            }
+            TargetChoice::Default(default) => {
+                let named = Target::from_environment().map_err(|cause| Error::about(name, cause.to_string()))?;
+                named.unwrap_or_else(|| default.clone())
+            }
         };
         module.inspect(|module| metalx_passes::set_target(module, &target))
     }

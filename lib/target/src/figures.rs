@@ -22,6 +22,10 @@ pub struct Target {
     pub core_threadgroup_bytes: i64,
     /// The data that stays in one core's own cache.
     pub core_cache_bytes: i64,
+    /// The size from which a tensor does not stay in the cache that all cores share, from one kernel to the next.
+    pub uncached_tensor_bytes: i64,
+    /// The elements of a loop's state that a team of one thread copies to work on: about what its registers hold.
+    pub thread_state_elements: i64,
     /// What one thread may keep in private arrays.
     pub private_bytes: i64,
     /// The 32-bit registers of a thread that may hold values which were loaded ahead of their use.
@@ -39,6 +43,8 @@ pub struct Target {
     pub thread_cached_byte_nanos: f64,
     /// The instructions that a load and its address are worth.
     pub load_instructions: f64,
+    /// The instructions that a branch must save: its own, and a margin for the lanes that go different ways.
+    pub branch_instructions: f64,
     /// The traffic that it costs to touch one element of a cache line whose other elements go to other cores.
     pub scattered_access_bytes: f64,
     /// Of the bytes that a core reads a second time, the fraction that counts as traffic again.

@@ -138,6 +138,8 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
         core_busy_threads: 768, // MB: arithmetic is saturated at 24 SIMD groups.
         core_threadgroup_bytes: 60 * 1024, // MB
         core_cache_bytes: 8 * 1024, // MB
+        uncached_tensor_bytes: 256 * 1024, // Assumed: the H100's.
+        thread_state_elements: 32, // Assumed: a quarter of a thread's registers.
         private_bytes: 256, // Assumed: half of the 128 registers that a thread can have.
         spare_registers: 32, // Assumed: a quarter of them.
 
@@ -148,6 +150,7 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
         thread_byte_nanos: 10.0,       // Assumed: the H100's.
         thread_cached_byte_nanos: 4.0, // Assumed: the H100's.
         load_instructions: 3.0,        // Assumed: the H100's.
+        branch_instructions: 28.0,     // Assumed: the H100's.
         scattered_access_bytes: 96.0,  // Three quarters of a line, as on the H100. Lines have 128 bytes (MB).
         reread_fraction: 0.25,         // Assumed: the H100's.
 
@@ -221,6 +224,8 @@ fn h100() -> Target {
         core_busy_threads: 512,
         core_threadgroup_bytes: 128 * 1024,
         core_cache_bytes: 64 * 1024,
+        uncached_tensor_bytes: 256 * 1024,
+        thread_state_elements: 32,
         private_bytes: 2048,
         spare_registers: 72,
 
@@ -230,6 +235,7 @@ fn h100() -> Target {
         thread_byte_nanos: 10.0,
         thread_cached_byte_nanos: 4.0,
         load_instructions: 3.0,
+        branch_instructions: 28.0,
         scattered_access_bytes: 24.0, // Memory is fetched in sectors of 32 bytes.
         reread_fraction: 0.25,
 

@@ -1,9 +1,10 @@
 //! What the scalar regions of a loop-level op read and cost.
 
 use metalx_dialect::index::{Expr, Var, flatten};
-use metalx_dialect::ops::{self, arith, complex, math, scf};
+use metalx_dialect::ops::{self, arith, scf};
 use metalx_dialect::{Block, Op, Value};
 
+use super::instructions::{instructions, multiply_add_instructions};
 use crate::target::metal::WIDE;
 use crate::util::pick;
 
@@ -72,7 +73,7 @@ impl Body {
         let (domain, blocks) = (op.domain(), op.blocks());
         let point: Vec<Expr> = blocks[0].arguments().into_iter().map(Expr::of).collect();
         let mut body = Body { domain, point, reads: Vec::new(), flops: 0.0, size: 0, guards: Vec::new(), folded: 1.0 };
-        body.flops = if ops::Contract::is(op) { cost(math::Fma::NAME, op.result(0)) } else { 0.0 };
+        body.flops = if ops::Contract::is(op) { multiply_add_instructions(op.result(0).element()) } else { 0.0 };
         if let Some(attention) = ops::Attention::cast(op) {
             let count = |axes: Vec<usize>| pick(&body.domain, &axes).iter().product::<i64>() as f64;
             let (channels, columns) = (count(attention.channels()), count(attention.columns()));
@@ -127,7 +128,7 @@ impl Body {
                         flops += count * (1.0 + self.visit(inner, guarded, trips * count, index));
                     }
                 }
-                name => flops += op.results().into_iter().map(|result| cost(name, result)).sum::<f64>(),
+                name => flops += op.result_types().into_iter().map(|ty| instructions(name, ty)).sum::<f64>(),
             }
             self.size += 1;
         }
@@ -203,29 +204,4 @@ pub fn expected_trips(op: Op) -> f64 {
         ops::While::NAME | scf::While::NAME => UNKNOWN_TRIPS,
         _ => 1.0,
     }
-}
-
-/// Roughly the instructions that a scalar op takes: the issue slots of an M1, to which other GPUs are close.
-pub fn cost(name: &str, result: Value) -> f64 {
-    let plain = match name {
-        ops::Index::NAME
-        | arith::IndexCast::NAME
-        | arith::Bitcast::NAME
-        | complex::Create::NAME
-        | complex::Re::NAME
-        | complex::Im::NAME => 0.0,
-        math::Fma::NAME
-        | math::AbsF::NAME
-        | math::Floor::NAME
-        | math::Ceil::NAME
-        | math::CopySign::NAME
-        | math::CtPop::NAME
-        | math::CountLeadingZeros::NAME => 1.0,
-        complex::Mul::NAME => 6.0,
-        arith::DivF::NAME | math::Sqrt::NAME | math::Rsqrt::NAME | math::Exp::NAME | math::Exp2::NAME => 8.0,
-        arith::DivSI::NAME | arith::DivUI::NAME | arith::RemSI::NAME | arith::RemUI::NAME | arith::RemF::NAME => 20.0,
-        _ if name.starts_with("math.") => 20.0,
-        _ => 1.0,
-    };
-    if result.element().part().is_f64() && name != arith::Select::NAME { plain * 50.0 } else { plain }
 }

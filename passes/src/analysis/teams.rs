@@ -1,15 +1,19 @@
 //! What follows from the attributes that the place stage records on a team and on the ops in it.
 
 use metalx_dialect::Value;
-use metalx_dialect::ops::{Loop, Team, TensorOp, While};
+use metalx_dialect::ops::{Loop, Scatter, Team, TensorOp, While};
 
+use super::contention::contention_nanos;
 use super::tensor_ops;
 use crate::target::Target;
 use crate::util::{other_axes, pick};
 
 /// A pessimistic estimate of a team's time, in nanoseconds.
 pub fn worst_nanos(target: &Target, team: Team) -> f64 {
-    team.nanos() as f64 * target.estimate_margin
+    // Only the grid makes atomic updates. A team makes those that collide in order, which its estimate includes.
+    let scatters = team.body().ops().into_iter().filter_map(Scatter::cast).filter(|_| team.is_grid());
+    let contention: f64 = scatters.map(|scatter| contention_nanos(target, scatter)).sum();
+    team.nanos() as f64 * target.estimate_margin + contention
 }
 
 /// Whether one of a team's loops has no known end.

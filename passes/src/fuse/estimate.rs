@@ -3,9 +3,9 @@
 use metalx_dialect::ops::Attention;
 use metalx_dialect::{Op, Type};
 
+use crate::analysis;
 use crate::analysis::Body;
 use crate::analysis::attention::{COLUMNS_PER_GROUP, Products, ops_behind};
-use crate::analysis::cost;
 use crate::analysis::forms::matrix_shape;
 use crate::target::Target;
 use crate::target::tiles::table;
@@ -62,7 +62,7 @@ pub fn attention_nanos(target: &Target, op: Attention) -> f64 {
     let weighing = if columns > 1 { multiplying(columns.min(COLUMNS_PER_GROUP), output.factor) } else { 0.0 };
     let scalar_ops = ops_behind(op.body().yielded()[0]).into_iter().filter(|op| op.result_count() > 0);
     let scalar_ops = scalar_ops.filter(|op| op.result(0).constant().is_none());
-    let instructions: f64 = scalar_ops.map(|op| cost(op.name(), op.result(0))).sum();
+    let instructions: f64 = scalar_ops.map(|op| analysis::instructions(op.name(), op.result(0).ty())).sum();
     let per_score = scoring + weighing + (instructions + EXCHANGE_INSTRUCTIONS) / target.instructions();
 
     // A tile that hangs over an edge costs as much as a full one, and a GPU with idle cores takes as long as a full one.

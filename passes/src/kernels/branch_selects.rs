@@ -18,24 +18,21 @@ use metalx_dialect::ops::{arith, complex, math};
 use metalx_dialect::{Block, Builder, Op, Pass, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::cost;
-use crate::analysis::kernels;
+use crate::analysis::{instructions, kernels};
 use crate::rewrite::erase_dead;
+use crate::target::{self, Target};
 
 pub const PASS: Pass =
     Pass { name: "metalx-branch-selects", summary: "Turn selects between expensive values into branches", run };
 
-/// The instructions that the cheaper side must save.
-const LEAST_SAVING: f64 = 24.0;
-/// The instructions that a branch takes.
-const BRANCH_COST: f64 = 4.0;
 /// The most ops in one branch, and between two selects that share one. It keeps the pass linear.
 const REACH: usize = 128;
 
 fn run(module: Op) -> Result {
+    let target = target::of(module)?;
     for kernel in kernels(module) {
         let blocks: Vec<Block> = kernel.walk().into_iter().chain([kernel.op()]).flat_map(Op::blocks).collect();
-        blocks.into_iter().for_each(rewrite);
+        blocks.into_iter().for_each(|block| rewrite(&target, block));
         erase_dead(kernel.body());
     }
     Ok(())
@@ -51,7 +48,7 @@ fn choice(op: Op) -> Option<(Value, [Value; 2])> {
     })
 }
 
-fn rewrite(block: Block) {
+fn rewrite(target: &Target, block: Block) {
     let ops = block.ops();
     let positions: FxHashMap<Op, usize> = ops.iter().enumerate().map(|(position, &op)| (op, position)).collect();
     // The positions of nearby selects on one condition, and the latest such group of each condition.
@@ -69,7 +66,7 @@ fn rewrite(block: Block) {
     }
     groups.sort_by_key(|selects| selects[selects.len() - 1]);
     for selects in groups.iter().filter(|selects| selects.iter().all(|&position| !ops[position].is_erased())) {
-        if let Some(region) = Region::around(selects, &ops, &positions).filter(Region::pays) {
+        if let Some(region) = Region::around(selects, &ops, &positions).filter(|region| region.pays(target)) {
             region.branch();
         }
     }
@@ -148,15 +145,15 @@ impl Region {
         self.ops.iter().copied().filter(|op| needed.contains(&op.result(0))).collect()
     }
 
-    fn pays(&self) -> bool {
+    fn pays(&self, target: &Target) -> bool {
         // An instruction holds one constant, so a select between two takes another to load the second.
         let is_table = |op: Op| choice(op).is_some_and(|(_, both)| both.iter().all(|value| value.constant().is_some()));
-        let price = |op: Op| cost(op.name(), op.result(0)) + f64::from(u8::from(is_table(op)));
+        let price = |op: Op| instructions(op.name(), op.result(0).ty()) + f64::from(u8::from(is_table(op)));
         let now: f64 = self.ops.iter().copied().map(price).sum();
         let [then, otherwise]: [f64; 2] = [0, 1]
             .map(|side| self.side(side).into_iter().filter(|&op| self.picked(op, side).is_none()).map(price).sum());
         let divergence_loses_nothing = then + otherwise <= now;
-        let cheaper_side_gains = then.min(otherwise) + BRANCH_COST + LEAST_SAVING <= now;
+        let cheaper_side_gains = then.min(otherwise) + target.branch_instructions <= now;
         divergence_loses_nothing && cheaper_side_gains
     }
 

@@ -8,9 +8,6 @@ use super::unit::Unit;
 use crate::analysis::inputs;
 use crate::target::Target;
 
-/// The bytes from which an input is worth reading once instead of twice. A smaller one stays in the GPU's shared cache.
-const SHARED_INPUT_BYTES: i64 = 1 << 18;
-
 /// Units are named by their positions in `units`, which are in the program's order.
 pub struct Dependencies {
     pub units: Vec<Unit>,
@@ -44,7 +41,8 @@ impl Dependencies {
             }
             needs.push(earlier);
 
-            let large_inputs = unit.inputs.iter().filter(|input| input.ty().bytes() >= SHARED_INPUT_BYTES);
+            // A large input is worth reading once instead of twice.
+            let large_inputs = unit.inputs.iter().filter(|input| input.ty().bytes() >= target.uncached_tensor_bytes);
             siblings.push(large_inputs.filter_map(|input| readers.get(input)?.last().copied()).collect());
 
             producers.extend(unit.op.results().into_iter().map(|result| (result, number)));

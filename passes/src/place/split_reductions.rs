@@ -50,7 +50,7 @@ fn run(module: Op) -> Result {
             split(reduction, round_chunk_length(length, chunks), ChunkAxis::First)
         } else {
             let chunk_length =
-                whole_rows_length(&body, length, chunks).unwrap_or_else(|| round_chunk_length(length, chunks));
+                whole_rows_length(&target, &body, length, chunks).unwrap_or_else(|| round_chunk_length(length, chunks));
             split(reduction, chunk_length, ChunkAxis::Last)
         };
         op.replace_with(&stages.total.results());
@@ -86,11 +86,14 @@ fn chunk_count(target: &Target, results: i64, length: i64, is_by_columns: bool) 
     if is_dispatch_bound { chunks.min(ceil_div(enough_groups, whole_groups)) } else { chunks }
 }
 
-/// A length from a quarter of `length / chunks` to twice that, which covers whole rows of the largest tensor that is
-/// read. The first reduction can then share its teams with the op that computes those rows.
-fn whole_rows_length(body: &Body, length: i64, chunks: i64) -> Option<i64> {
+/// A length of up to twice `length / chunks` that covers whole rows of the largest tensor that is read. The first
+/// reduction can then share its teams with the op that computes those rows, which saves a pass over them.
+fn whole_rows_length(target: &Target, body: &Body, length: i64, chunks: i64) -> Option<i64> {
     let shape = body.reads.iter().map(|read| read.tensor.ty()).max_by_key(|ty| ty.count())?.shape();
-    let near = length / chunks / 4..=length / chunks * 2;
+    // That is worth four times as many chunks. It is worth any number, as long as each gives a threadgroup a wide load
+    // for every thread, and one threadgroup can combine them all.
+    let shortest_useful = (GROUP * WIDE).max(length / target.one_group_values());
+    let near = shortest_useful.min(length / chunks / 4)..=length / chunks * 2;
     let mut row_lengths = (1..shape.len()).map(|axis| shape[axis..].iter().product::<i64>());
     row_lengths.find(|&row| row < length && length % row == 0 && near.contains(&row))
 }

@@ -79,13 +79,18 @@ pub fn team_form(candidate: &Candidate, partition: &Partition, size: i64) -> Opt
     let wanted_bytes = (teams.intermediate_bytes() + replicated_bytes).max(1);
     let group_threads = teams.group_threads(wanted_bytes);
 
-    // What one team can keep on the core. A tensor counts as fitting if it takes at most half, since an op has at
-    // least an operand beside its result.
+    // What one team can keep on the core.
     let room = if size == 1 { target.private_bytes } else { TENSOR_BYTES / (group_threads / size) };
     if replicated_bytes > MAX_REPLICATED_BYTES.min(room / 2) {
         return None;
     }
-    let spills = |tensor: Value| partition.bytes_per_team(tensor) > room / 2;
+    // Intermediate results take turns in that room, where an op needs an operand beside its result. So one spills if
+    // it takes more than half, unless all of them fit at once.
+    let all_fit = wanted_bytes <= room && !candidate.has_control();
+    let spills = |tensor: Value| {
+        let is_sure_to_fit = all_fit && !candidate.outputs.contains(&tensor);
+        !is_sure_to_fit && partition.bytes_per_team(tensor) > room / 2
+    };
 
     let (mut latency, mut instructions) = (0.0, 0.0);
     for member in &candidate.members {

@@ -20,17 +20,16 @@ use crate::rewrite::copy_in_team;
 
 pub const PASS: Pass = Pass { name: "metalx-localize", summary: "Keep a team's small state out of device memory", run };
 
-/// The most elements that are copied for a team of one thread: about what its registers hold beside its work.
-const ELEMENTS_FOR_A_THREAD: i64 = 32;
-/// The most that are copied for a larger team: several such tensors fit in threadgroup memory together.
+/// The most elements that are copied for a team of several threads: several such tensors fit in threadgroup memory together.
 const ELEMENTS_FOR_A_TEAM: i64 = 1024;
 
 fn run(module: Op) -> Result {
+    let target = crate::target::of(module)?;
     for team in teams(main_function(module)?) {
         let is_worth_copying = |value: Value| {
             let most = match team.size() {
                 None => return must_be_own(team, value),
-                Some(1) => ELEMENTS_FOR_A_THREAD,
+                Some(1) => target.thread_state_elements,
                 Some(_) => ELEMENTS_FOR_A_TEAM,
             };
             must_be_own(team, value) || elements_per_team(value) <= most

@@ -7,8 +7,14 @@ use serde_json::Value as Figure;
 use super::Target;
 
 /// The target of `module`. A pass reads it once, and hands it to whatever decides by it.
+///
+/// A module that names none gets that of `METALX_TARGET`, which is recorded on it. Failing that it is for `m1`.
 pub fn of(module: Op) -> Result<Target> {
-    let Some(attribute) = TARGET.get(module) else { return Ok(Target::profile("h100").expect("it is built in")) };
+    let Some(attribute) = TARGET.get(module) else {
+        let named =
+            Target::from_environment().map_err(|cause| Error::at(module, format!("cannot be compiled: {cause}")))?;
+        return named.map_or(Ok(Target::default()), |target| set_target(module, &target).map(|()| target));
+    };
     read(attribute).map_err(|cause| Error::at(module, format!("has an invalid target: {cause}")))
 }
 

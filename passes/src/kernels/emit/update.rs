@@ -1,11 +1,10 @@
 //! One update of a `scatter`, made in the target's own memory.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::ops::{self, AtomicKind, arith};
-use metalx_dialect::{Block, Value};
+use metalx_dialect::{Value, ops};
 
 use super::emitter::Emitter;
-use crate::analysis::{overwrites, plain_combiners};
+use crate::analysis::atomic_instruction;
 use crate::rewrite::Inliner;
 
 /// What the body of a `scatter` yields for one point of its domain.
@@ -52,33 +51,13 @@ impl Update {
         let (b, target, combiner) = (e.b(), scatter.result(0), scatter.combiner());
         let storage = e.storage(target).expect("a scatter's target has memory");
         let (position, element) = (storage.position(&self.index), target.element());
-        // Metal's atomic instructions work on whole words only.
-        let instruction = atomic_instruction(combiner).filter(|_| element.bits() == 32);
         b.when(self.happens, || {
-            if let Some(kind) = instruction {
+            if let Some(kind) = atomic_instruction(scatter) {
                 ops::Atomic::build(b, kind, storage.memory(), &[position], &self.values).finish();
             } else {
                 let body = b.block(&[element], ops::Yield::NAME, |old| e.combine(combiner, old, &self.values));
                 ops::AtomicUpdate::build(b, storage.memory(), &[position], body).finish();
             }
         });
-    }
-}
-
-/// The kind of `metalx.atomic` that does what `combiner` does, if there is one.
-fn atomic_instruction(combiner: Block) -> Option<AtomicKind> {
-    if overwrites(combiner) {
-        return Some(AtomicKind::Store);
-    }
-    match plain_combiners(combiner)?[..] {
-        [arith::AddI::NAME | arith::AddF::NAME] => Some(AtomicKind::Add),
-        [arith::AndI::NAME] => Some(AtomicKind::And),
-        [arith::OrI::NAME] => Some(AtomicKind::Or),
-        [arith::XOrI::NAME] => Some(AtomicKind::Xor),
-        [arith::MinSI::NAME] => Some(AtomicKind::Smin),
-        [arith::MaxSI::NAME] => Some(AtomicKind::Smax),
-        [arith::MinUI::NAME] => Some(AtomicKind::Umin),
-        [arith::MaxUI::NAME] => Some(AtomicKind::Umax),
-        _ => None,
     }
 }
