@@ -80,6 +80,8 @@ pub struct Target {
     /// The most scalar ops in small kernels that share a dispatch.
     pub max_side_by_side_ops: usize,
 
+    /// The most instructions of code that fusion may repeat to avoid storing a tensor of a few elements.
+    pub max_repeated_instructions: usize,
     /// The most lines of MSL in one kernel, which the device's compiler must read at a program's first call.
     pub max_kernel_lines: usize,
     /// The same for a kernel that holds a loop of the program's, and so spares a dispatch for each op of each trip.

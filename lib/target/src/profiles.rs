@@ -171,6 +171,7 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
         max_fused_ops: 3000,
         max_team_ops: 12_000,
         max_side_by_side_ops: 600, // A dispatch is cheap, and kernels that stay apart can be shared.
+        max_repeated_instructions: 150, // A tenth of the instruction cache.
         max_kernel_lines: 3000,
         max_loop_kernel_lines: 12_000,
         selected_elements: 32, // Assumed: a quarter of a thread's registers.
@@ -257,6 +258,7 @@ fn h100() -> Target {
         max_team_ops: 12_000,
         max_side_by_side_ops: 4000,
         // These bind no kernel that the limits above allow.
+        max_repeated_instructions: 1 << 20,
         max_kernel_lines: 1 << 20,
         max_loop_kernel_lines: 1 << 20,
         selected_elements: 1, // Its stack is in the first-level cache.

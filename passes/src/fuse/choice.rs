@@ -18,6 +18,7 @@ use crate::analysis::forms::{TILE_REUSE, matrix_shape};
 use crate::analysis::product::own_axes;
 use crate::analysis::{Body, Read, bundled_axis, is_loop_op, tensor_ops};
 use crate::target::Target;
+use crate::target::metal::SIMD;
 
 /// The tensors that one root may come to read, well within what a kernel can bind.
 const MAX_READS: usize = 256;
@@ -205,6 +206,11 @@ impl Chooser<'_> {
         }
         if sites.iter().any(|site| site.index.iter().map(Expr::size).sum::<usize>() > MAX_INDEX_ATOMS) {
             return Some("its index arithmetic would grow too long");
+        }
+        // A few elements take next to no time either way, so what counts is the code of their further copies.
+        let repeated_instructions = (sites.len() - 1) as f64 * cone.flops;
+        if op.result(0).ty().count() <= SIMD && repeated_instructions > self.target.max_repeated_instructions as f64 {
+            return Some("it is small, and its code would be repeated");
         }
         let own_nesting = body.reads.iter().map(|read| nesting_of(read, op)).max().unwrap_or(0);
         if own_nesting > 0 && sites.iter().any(|site| site.nesting + own_nesting > MAX_NESTING) {
