@@ -77,7 +77,7 @@ pub fn cases() -> Vec<Case> {
             cases.extend(functions.chunks(6).map(|functions| math(ty, functions, operands)));
         }
     }
-    cases.extend([conversions(), integers("i32"), integers("i64"), narrow_floats()]);
+    cases.extend([conversions(), integers("i32"), integers("i64"), narrow_floats(), complex_arithmetic()]);
     cases
 }
 
@@ -192,4 +192,18 @@ fn narrow_floats() -> Case {
         let beside: Vec<_> = values.iter().map(|value| value * 1.001).collect();
         case.input(patterns.clone()).input(beside).gives_within(name, 0, values).gives_within(name, 0, patterns)
     })
+}
+
+/// `(x + y) (x - y)`, for `x = 1 + 2i` and `y = 3 - i`, and with the two exchanged.
+fn complex_arithmetic() -> Case {
+    let function = "(%real: tensor<2xf32>, %imaginary: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+      %x = stablehlo.complex %real, %imaginary : tensor<2xcomplex<f32>>
+      %y = stablehlo.reverse %x, dims = [0] : tensor<2xcomplex<f32>>
+      %sum = stablehlo.add %x, %y : tensor<2xcomplex<f32>>
+      %difference = stablehlo.subtract %x, %y : tensor<2xcomplex<f32>>
+      %product = stablehlo.multiply %sum, %difference : tensor<2xcomplex<f32>>
+      %0 = stablehlo.real %product : (tensor<2xcomplex<f32>>) -> tensor<2xf32>
+      %1 = stablehlo.imag %product : (tensor<2xcomplex<f32>>) -> tensor<2xf32>
+      return %0, %1 : tensor<2xf32>, tensor<2xf32> }";
+    Case::new("complex arithmetic", function).input([1., 3.]).input([2., -1.]).gives([-11., 11.]).gives([10., -10.])
 }

@@ -46,6 +46,36 @@ fn only(cases: Vec<Case>) -> Plan {
 }
 
 #[test]
+fn each_workaround_changes_each_of_its_cases() {
+    let (runtime, target) = (Runtime::open("cpu").unwrap(), Target::default());
+    let switches: Vec<_> = target.figures().into_iter().filter(|(_, value)| value.is_boolean()).collect();
+    assert_eq!(switches.len(), workarounds::all().len(), "each of {switches:?} needs a case");
+    for workaround in workarounds::all() {
+        let without = workaround.switched(&target, false);
+        assert_eq!(without.to_string(), format!("m1,{}=false", workaround.name));
+        for case in &workaround.cases {
+            let [with, without] = [&target, &without].map(|target| case.compile(&runtime, target).unwrap());
+            assert!(with.source != without.source, "{}", case.name);
+            assert!(workaround.name != "single_byte_offsets" || format!("{:?}", with.steps).contains("groups: 2,"));
+        }
+    }
+}
+
+#[test]
+fn a_fault_that_a_workaround_avoids_is_reported_and_is_no_failure() {
+    let open = || Ok(Runtime::new(Arc::new(Miscompiling(Cpu::open(Mode::Plain)?, "/ 65536u % 3u", "/ 65536u % 2u"))));
+    let mut workaround = workarounds::all().into_iter().find(|found| found.name == "opaque_quotients").unwrap();
+    workaround.cases.truncate(1);
+    for (target, failures, line) in
+        [("m1", 0, "NEEDS (x / 65536)"), ("m1,opaque_quotients=false", 1, "FAIL  (x / 65536)")]
+    {
+        let (mut patient, mut report) = (Patient { open: &open, runtime: open().unwrap() }, Report::default());
+        try_workaround(&mut patient, &target.parse().unwrap(), &workaround, &mut report);
+        assert!(report.failures == failures && report.text.contains(line), "{}", report.text);
+    }
+}
+
+#[test]
 fn a_device_that_computes_wrongly_is_noticed() {
     let open = || Ok(Runtime::new(Arc::new(Miscompiling(Cpu::open(Mode::Plain)?, "precise::tanh", "precise::sin"))));
     let mut report = Report::default();
