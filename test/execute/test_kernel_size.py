@@ -68,7 +68,7 @@ def msl(metalx, tmp_path):
     def compile_for_m1(function, *arguments):
         program = tmp_path / "program.mlir"
         program.write_text(jax.jit(function).trace(*arguments).lower(lowering_platforms=("unknown",)).as_text())
-        return metalx("compile", program, "--emit", "msl", "--target", "m1").stdout
+        return metalx("compile", program, "--emit", "msl", "--target", "m1").stdout.decode()
 
     return compile_for_m1
 
