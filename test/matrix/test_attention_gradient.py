@@ -1,5 +1,7 @@
 """The gradient of attention in its many spellings: that no score is stored, and that it gives XLA's results."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,8 +10,9 @@ from jax import lax
 from running import run, write
 
 slow = pytest.mark.slow
-# Memory is so dear here that even these few scores are better computed again.
-TARGET = "m1,precious_megabytes=0.001,block_megabytes=0.01"
+# Memory is so dear here that even these few scores are better computed again, and dispatches so cheap that no loop
+# runs inside one kernel.
+TARGET = "m1,dispatch_nanos=10,precious_megabytes=0.001,block_megabytes=0.01"
 
 
 def with_gradient(attend, shapes, dtype=jnp.float32):
@@ -49,16 +52,16 @@ def with_dropout(scores, _):
     return jnp.where(jax.random.bernoulli(jax.random.key(1), 0.9, scores.shape), jax.nn.softmax(scores) / 0.9, 0)
 
 
-def in_layers(attend):
-    def layer(x, gain, k, v):
-        return x + attend(x * gain, k, v), None
+def in_layers(wrap):
+    def stack(attend, q, k, v):
+        return lax.scan(wrap(lambda x, gain: (x + attend(x * gain, k, v), None)), q, jnp.array([0.5, 1.0]))[0]
 
-    return lambda q, k, v: lax.scan(jax.checkpoint(lambda x, gain: layer(x, gain, k, v)), q, jnp.array([0.5, 1.0]))[0]
+    return lambda attend: functools.partial(stack, attend)
 
 
 def padding(scores, extra):
     """All rows see the keys below a length that is data."""
-    return jax.nn.softmax(jnp.where(jnp.arange(scores.shape[1]) < 50 + extra[0, 0], scores, -1e30))
+    return jax.nn.softmax(jnp.where(jnp.arange(scores.shape[1]) < 50 + extra.max(), scores, -1e30))
 
 
 # Each has the number of its attention ops, and of those that leave out hidden tiles.
@@ -68,14 +71,15 @@ CASES = {
     "rows that see nothing": (masked(lambda i, j: j <= i - 40, -1e30), 6, 6),
     "window": (library(160, 160, 1, 1, 8, local_window_size=(20, 5)), 6, 6),
     "minus infinity": (masked(lambda i, j: j >= i, -jnp.inf), 6, 6),
-    "padding": (by_hand(padding, 128, 128), 6, 6),
+    "padding": (by_hand(padding, 128, 128), 6, 4),
     "dropout": (by_hand(with_dropout), 6, 0),
     "no softmax": (by_hand(lambda s, _: jax.nn.sigmoid(s)), 4, 0),
     "softmax spelled out": (by_hand(spelled_out), 8, 0),
-    "scan over layers": (library(130, 130, 1, 1, 8, wrap=in_layers, is_causal=True), 6, 6),
+    "scan over layers": (library(130, 130, 1, 1, 8, wrap=in_layers(lambda fn: fn), is_causal=True), 6, 6),
+    "checkpoints": (library(130, 130, 1, 1, 8, wrap=in_layers(jax.checkpoint), is_causal=True), 6, 6),
     "wide heads": (by_hand(lambda s, _: jax.nn.softmax(s / 8), 512, 512, 256, 256), 6, 0),
 }
-QUICK = ["grouped and causal", "capped and biased", "rows that see nothing"]
+QUICK = ["grouped and causal", "capped and biased", "rows that see nothing", "scan over layers"]
 
 
 def compare(metalx, folder, case, tolerance, *options):

@@ -21,7 +21,9 @@ const ROUNDING_SLACK: f64 = 0.98;
 const MAX_TEST_OPS: usize = 32;
 /// The most selects that are tried, which keeps the pass linear.
 const MAX_SELECTS: usize = 16;
-/// How many scores must share one evaluation of a test that reads data, for its `reduce` to cost little beside them.
+/// How many times the scores outnumber the elements of a tensor of positions or lengths.
+const MIN_REUSE: i64 = 64;
+/// How many scores must share one evaluation of a test that reads more, for its `reduce` to cost little beside them.
 const MIN_SHARING: i64 = 2;
 
 /// A boolean in the body.
@@ -46,7 +48,7 @@ pub struct Mask {
     pub tests: Vec<Test>,
     /// The axes of the domain on which they depend.
     pub axes: Vec<usize>,
-    /// Whether one of them depends on indices alone.
+    /// Whether one of them depends on indices and constants alone.
     pub has_pattern: bool,
     /// If the op has a softmax, the most that a hidden logit is.
     pub hidden_logit: Option<f64>,
@@ -97,13 +99,14 @@ impl Mask {
         let axes: Vec<usize> = (0..domain.len()).filter(|axis| is_used(axis) || self.axes.contains(axis)).collect();
         let count = |axes: &[usize]| pick(&domain, axes).iter().product::<i64>();
         let scores = domain.iter().product::<i64>() / count(&op.channels()) / count(&op.columns());
-        let reads_data = behind.iter().any(|&op| Read::is(op));
-        let is_cheap = behind.len() <= MAX_TEST_OPS && (!reads_data || count(&axes) * MIN_SHARING <= scores);
+        let data: Vec<Value> = behind.iter().filter_map(|&op| Read::cast(op)).map(Read::tensor).collect();
+        let reads_little = data.iter().all(|tensor| tensor.ty().count() * MIN_REUSE <= scores);
+        let is_cheap = behind.len() <= MAX_TEST_OPS && (reads_little || count(&axes) * MIN_SHARING <= scores);
         if !is_cheap || behind.iter().any(|&op| Score::is(op)) {
             return false;
         }
         self.tests.extend((!self.tests.contains(&test)).then_some(test));
-        (self.axes, self.has_pattern) = (axes, self.has_pattern || !reads_data);
+        (self.axes, self.has_pattern) = (axes, self.has_pattern || data.iter().all(|x| x.constant().is_some()));
         true
     }
 }
