@@ -77,7 +77,7 @@ CASES = {
     "softmax spelled out": (by_hand(spelled_out), 8, 0),
     "scan over layers": (library(130, 130, 1, 1, 8, wrap=in_layers(lambda fn: fn), is_causal=True), 6, 6),
     "checkpoints": (library(130, 130, 1, 1, 8, wrap=in_layers(jax.checkpoint), is_causal=True), 6, 6),
-    "wide heads": (by_hand(lambda s, _: jax.nn.softmax(s / 8), 512, 512, 256, 256), 6, 0),
+    "wide heads": (by_hand(lambda s, _: jax.nn.softmax(s / 8), 272, 272, 8, 136), 6, 0),
 }
 QUICK = ["grouped and causal", "capped and biased", "rows that see nothing", "scan over layers"]
 

@@ -60,7 +60,7 @@ BLOCKED = {
     "kernel sum": (jax.grad(kernel_sum, (0, 1, 2)), [*POINTS, (131,)], np.float32),
     "cross-entropy by indexing": token_loss(lambda logp, labels: logp[jnp.arange(50), labels]),
     "contrastive": (jax.value_and_grad(contrastive, (0, 1)), [(110, 12)] * 2, np.float32),
-    "nearest few": (lambda x, y: lax.top_k(-squares(x, y), 3), POINTS, np.float32),
+    "nearest few": (lambda x, y: lax.top_k(-squares(x, y), 3), [(41, 5), (1100, 5)], np.float32),
     "heads": (heads, [(2, 70, 8), (2, 90, 8)], np.float32),
     "in a loop": (in_a_loop, POINTS, np.float32),
 }

@@ -59,7 +59,9 @@ pub fn step_depth(factor: Type) -> i64 {
 /// The tile of queries by keys. Its SIMD groups are all down, so each has whole rows and its softmax needs no other.
 pub fn for_attention(target: &Target, factor: Type, matrices: bool) -> Tile {
     let size = [target.attention_queries, target.attention_keys];
-    Tile { size, depth: step_depth(factor), groups: [4, 1], buffers: 1, matrices, cooperative: false }
+    // A step that is over half as deep as the tile is wide takes more registers than an M1 has to spare. Tensor ops need it.
+    let deepest = if target.matrix_instruction == MatrixInstruction::Tensor { size[1] } else { size[1] / 2 };
+    Tile { size, depth: step_depth(factor).min(deepest), groups: [4, 1], buffers: 1, matrices, cooperative: false }
 }
 
 impl Tile {

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 
 use metalx_dialect::index::{Expr, unflatten};
-use metalx_dialect::ops::{Attention, AttentionKind, Contract, Score};
+use metalx_dialect::ops::{Attention, AttentionKind, Contract, Reduce, Score};
 use metalx_dialect::{Block, Builder, Op, Type, Value};
 
 use super::family::Family;
@@ -14,11 +14,16 @@ use crate::analysis::attention::{depends_on_scores, scores};
 use crate::analysis::product::own_axes;
 use crate::fuse::form_attention::softmax::mentions_any;
 use crate::rewrite::floats::{convert_float, widen};
-use crate::rewrite::{Inliner, Verbatim, erase_dead};
+use crate::rewrite::{Inliner, Verbatim, add, erase_dead};
+use crate::target::Target;
 use crate::util::{interleave, other_axes, pick};
 
 /// The most products in one op. Each takes a thread's share of a tile in registers.
 const MAX_SCORES: usize = 2;
+/// The threadgroups for each core from which the work evens out, although a causal mask leaves some far more than others.
+const GROUPS_PER_CORE: i64 = 8;
+/// The most partial results of a sum. No more heads than this share their keys.
+const MAX_CHUNKS: i64 = 64;
 
 /// An op that has been built, and is not yet used.
 pub struct Fused {
@@ -28,25 +33,27 @@ pub struct Fused {
 
 impl Fused {
     /// Builds the op for `reducer`, if it sums each product along one of its sides.
-    pub fn build(family: &Family, reducer: Reducer) -> Option<Fused> {
+    pub fn build(target: &Target, family: &Family, reducer: Reducer) -> Option<Fused> {
         let original = reducer.op();
-        let (b, shape, over) = (&Builder::before(original), original.result(0).shape(), Reduction(original).over());
-        // A mask hides a range along the longest axis. With that outermost, it hides a range of positions too.
-        let mut order: Vec<usize> = (0..over.len()).collect();
-        order.sort_by_key(|&axis| Reverse(over[axis]));
+        let (b, over) = (&Builder::before(original), Reduction(original).over());
+        let (split, summed) = split_and_summed_axes(target, original);
+        let shape = [pick(&over, &split), original.result(0).shape()].concat();
         let channels = family.products.iter().map(|&product| Reduction(product).length()).max()?;
-        let domain = [shape.clone(), pick(&over, &order), vec![channels]].concat();
+        let domain = [shape.clone(), pick(&over, &summed), vec![channels]].concat();
 
         let mut sides = None;
         let body = b.body(&domain, |all| {
             let (channel, point) = all.split_last().expect("the domain has the channels");
             let (index, keys) = point.split_at(shape.len());
+            let (chunk, index) = index.split_at(split.len());
             let expander = Expander::new(b, family, point, keys, channel);
-            let yielded = expander.body(original.body(0), &[index, &interleave(&[(&order, keys)])].concat());
+            let yielded =
+                expander.body(original.body(0), &[index, &interleave(&[(&split, chunk), (&summed, keys)])].concat());
             let weight = usize::from(yielded.len() == 2 && depends_on_scores(yielded[1]));
             let value = if Contract::is(original) { yielded[1 - weight] } else { b.float(Type::f32(), 1.0) };
             if expander.is_sound.get() && !depends_on_scores(value) {
-                sides = Some(rows_and_columns(original, weight, index, &expander.of_keys.take()));
+                let own = rows_and_columns(original, weight, index, &expander.of_keys.take());
+                sides = Some(own.map(|axes| Vec::from_iter(axes.into_iter().map(|axis| split.len() + axis))));
             }
             vec![widen(b, yielded[weight]), value]
         });
@@ -74,10 +81,42 @@ impl Fused {
         };
         for (original, wide) in originals.into_iter().zip(self.op.results()) {
             let (b, element) = (&Builder::before(original), original.result(0).element());
+            let wide = sum_of_chunks(b, wide, &original.result(0).shape());
             let rounded = || b.map(&wide.shape(), |index| convert_float(b, b.read(wide, index), element));
             original.replace_with(&[if element.is_f32() { wide } else { rounded() }]);
         }
     }
+}
+
+/// The summed axes of `original` that become result axes, as in split-K, and those that stay, in the order of the keys.
+///
+/// A mask hides a range along the longest axis. With that outermost, it hides a range of positions too. The others are
+/// split off if a product has few rows, as the keys' gradient has where heads are grouped.
+fn split_and_summed_axes(target: &Target, original: Op) -> (Vec<usize>, Vec<usize>) {
+    let over = Reduction(original).over();
+    let mut summed: Vec<usize> = (0..over.len()).collect();
+    summed.sort_by_key(|&axis| Reverse(over[axis]));
+    let chunks: i64 = summed.iter().skip(1).map(|&axis| over[axis]).product();
+    // A threadgroup gives about as many results as a tile has scores.
+    let groups = original.result(0).ty().count() / (target.attention_queries * target.attention_keys);
+    let is_split =
+        Contract::is(original) && (2..=MAX_CHUNKS).contains(&chunks) && groups < GROUPS_PER_CORE * target.cores;
+    (if is_split { summed.split_off(1) } else { Vec::new() }, summed)
+}
+
+/// `partial` summed along the axes that it has before those of `shape`.
+fn sum_of_chunks(b: &Builder, partial: Value, shape: &[i64]) -> Value {
+    let chunks = &partial.shape()[..partial.shape().len() - shape.len()];
+    if chunks.is_empty() {
+        return partial;
+    }
+    let body = b.body(&[shape, chunks].concat(), |point| {
+        let (index, chunk) = point.split_at(shape.len());
+        vec![b.read(partial, &[chunk, index].concat())]
+    });
+    let init = b.body(shape, |_| vec![b.zero(Type::f32())]);
+    let sum = b.combiner(&[Type::f32()], |left, right| vec![add(b, left[0], right[0])]);
+    Reduce::build(b, chunks, body, init, sum).commutative(true).result(Type::tensor(shape, Type::f32()))
 }
 
 /// The result axes of `original` that share the keys and the values, and those that share the weights.

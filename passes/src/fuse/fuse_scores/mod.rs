@@ -60,7 +60,7 @@ fn run(module: Op) -> Result {
 /// Replaces all reductions of `family`, or none: while one is left as it is, the scores are stored anyway.
 fn fuse_if_cheaper(target: &Target, family: &Family) -> bool {
     let Some(reducers) = statistics::pair_up(&family.reductions) else { return false };
-    let fused: Vec<Fused> = reducers.iter().map_while(|&reducer| Fused::build(family, reducer)).collect();
+    let fused: Vec<Fused> = reducers.iter().map_while(|&reducer| Fused::build(target, family, reducer)).collect();
     if fused.len() < reducers.len() || !is_cheaper(target, family, &fused) {
         fused.iter().for_each(|fused| fused.op.erase());
         return false;

@@ -55,7 +55,7 @@ impl Shape {
 
 /// `tile` with the step and the instruction that suit the factors of `product`.
 fn tile_for(tile: Tile, product: &Product) -> Tile {
-    let tile = Tile { depth: step_depth(product.factor), ..tile };
+    let tile = Tile { depth: step_depth(product.factor).min(tile.depth), ..tile };
     Tile { cooperative: tile.cooperative && tile.suits_tensor_ops(product.factor), ..tile }
 }
 
