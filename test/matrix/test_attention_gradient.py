@@ -12,7 +12,7 @@ from running import run, write
 slow = pytest.mark.slow
 # Memory is so dear here that even these few scores are better computed again, and dispatches so cheap that no loop
 # runs inside one kernel.
-TARGET = "m1,dispatch_nanos=10,precious_megabytes=0.001,block_megabytes=0.01"
+FIGURES = "dispatch_nanos=10,precious_megabytes=0.001,block_megabytes=0.01"
 
 
 def with_gradient(attend, shapes, dtype=jnp.float32):
@@ -82,12 +82,12 @@ CASES = {
 QUICK = ["grouped and causal", "capped and biased", "rows that see nothing", "scan over layers"]
 
 
-def compare(metalx, folder, case, tolerance, *options):
+def compare(metalx, folder, case, tolerance, *options, chip="m1"):
     """Checks the results, and returns the program after the fuse stage."""
-    expected = write([case], folder)
-    for result, wanted in zip(run(metalx, folder, "--target", TARGET, *options), expected, strict=True):
+    expected, target = write([case], folder), f"{chip},{FIGURES}"
+    for result, wanted in zip(run(metalx, folder, "--target", target, *options), expected, strict=True):
         np.testing.assert_allclose(result, wanted, rtol=0, atol=tolerance * np.abs(wanted).max(), strict=True)
-    return metalx("compile", folder / "program.mlir", "--target", TARGET, "--stop-after", "metalx-fuse").stdout.decode()
+    return metalx("compile", folder / "program.mlir", "--target", target, "--stop-after", "metalx-fuse").stdout.decode()
 
 
 @pytest.fixture(autouse=True)
@@ -108,7 +108,9 @@ def test_fused(metalx, tmp_path, name):
 @pytest.mark.parametrize("tiles", ["", "scalar"])
 def test_bf16(metalx, tmp_path, tiles):
     # A bf16 has steps of 2**-7 of its size at most. The weights are rounded once, and each result once.
-    fused = compare(metalx, tmp_path, library(130, 130, 2, 1, 16, jnp.bfloat16, is_causal=True), 2**-6, "--tiles", tiles)
+    fused = compare(
+        metalx, tmp_path, library(130, 130, 2, 1, 16, jnp.bfloat16, is_causal=True), 2**-6, "--tiles", tiles
+    )
     assert "metalx.contract" not in fused
 
 
@@ -116,3 +118,12 @@ def test_bf16(metalx, tmp_path, tiles):
 def test_a_finite_mean_of_values_stays_finite(metalx, tmp_path, queries, keys):
     case = lambda q, k, v: jax.nn.softmax(q @ k.T / 64) @ ((v + 4) * 1e37), [(queries, 8), *[(keys, 8)] * 2], np.float32
     compare(metalx, tmp_path, case, 1e-5)
+
+
+@slow
+@pytest.mark.parametrize("chip", ["m1", "m5", "h100"])
+def test_threads_in_any_order(metalx, tmp_path, monkeypatch, chip):
+    """The last two have other forms: tensor ops, and larger tiles."""
+    monkeypatch.setenv("METALX_CHECK", "hostile")
+    case = library(66, 260, 1, 1, 32, jnp.bfloat16, is_causal=True)
+    assert "metalx.contract" not in compare(metalx, tmp_path, case, 2**-6, chip=chip)

@@ -76,7 +76,9 @@ def largest_tensor(metalx, folder, case):
     expected = write([case], folder)
     for result, wanted in zip(run(metalx, folder, "--target", TARGET, "--tiles", "scalar"), expected, strict=True):
         np.testing.assert_allclose(result, wanted, rtol=0, atol=1e-5 * np.abs(wanted).max(), strict=True)
-    fused = metalx("compile", folder / "program.mlir", "--target", TARGET, "--stop-after", "metalx-fuse").stdout.decode()
+    fused = metalx(
+        "compile", folder / "program.mlir", "--target", TARGET, "--stop-after", "metalx-fuse"
+    ).stdout.decode()
     return max(np.prod([int(size) for size in shape.split("x")]) for shape in re.findall(r"tensor<([\dx]+)x\D", fused))
 
 
