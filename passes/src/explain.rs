@@ -8,17 +8,21 @@ use metalx_program::{Allocation, Program, Step};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{expected_trips, is_control, main_block, origin, suspends};
+use crate::explain_summary::summary;
 use crate::target::Target;
 
 /// What the passes decided, read from a module after the plan stage, while their reasons are still on it.
 #[derive(Default)]
 pub struct Explanation {
+    heading: String,
     /// Each with its indentation.
     lines: Vec<(usize, Line)>,
     /// The kernels that have a heading so far.
     kernels: usize,
     /// The parts of the scratch buffer.
     scratch: Vec<String>,
+    /// Each loop that the host runs, with the reason.
+    host_loops: Vec<String>,
 }
 
 enum Line {
@@ -32,7 +36,7 @@ impl Explanation {
     pub fn of(module: Op) -> Result<Explanation> {
         let (mut this, block) = (Explanation::default(), main_block(module)?);
         let target = crate::target::of(module)?;
-        this.say(0, format!("target: {target}"));
+        this.heading = format!("target: {target}\n");
         let mut users: FxHashMap<Value, Vec<usize>> = FxHashMap::default();
         this.host_block(&target, block, 0, &mut users);
         for view in block.ops().into_iter().filter_map(ops::View::cast) {
@@ -62,6 +66,9 @@ impl Explanation {
                 self.team(target, team, depth + 1);
             } else if matches!(op.name(), scf::For::NAME | scf::While::NAME | scf::If::NAME) {
                 self.say(depth, format!("{}, run by the host{}", control(op), because(op)));
+                if !scf::If::is(op) {
+                    self.host_loops.push(control(op) + &because(op));
+                }
                 op.blocks().into_iter().for_each(|inner| self.host_block(target, inner, depth + 1, users));
             } else if let Some(call) = ops::HostCall::cast(op) {
                 self.say(depth, format!("a call to the host's {:?}{}", call.target(), source_line(op)));
@@ -118,7 +125,9 @@ impl Explanation {
             kernel.origin.iter().for_each(|origin| line(1, &format!("from {origin}")));
         }
 
-        line(0, &memory_totals(program));
+        let memory = memory_totals(program);
+        let [results, scratch, constants] = [memory.results, memory.scratch, memory.constants].map(bytes);
+        line(0, &format!("memory: {results} of results, {scratch} of scratch, {constants} of constants"));
         let in_arguments = (0..program.allocations.len())
             .filter(|&number| {
                 matches!(program.allocations[number], Allocation::Argument(_)) && holds_result(program, number)
@@ -128,7 +137,7 @@ impl Explanation {
             line(1, &format!("{in_arguments} more results lie in donated arguments"));
         }
         self.scratch.iter().for_each(|part| line(1, &format!("scratch {part}")));
-        text
+        [self.heading.clone(), summary(program, &scratch, &self.host_loops), text].concat()
     }
 }
 
@@ -137,7 +146,14 @@ fn holds_result(program: &Program, allocation: usize) -> bool {
 }
 
 /// The line that sums up the memory which a program allocates.
-fn memory_totals(program: &Program) -> String {
+/// In bytes.
+struct MemoryTotals {
+    results: u64,
+    scratch: u64,
+    constants: u64,
+}
+
+fn memory_totals(program: &Program) -> MemoryTotals {
     let (mut constants, mut results, mut scratch) = (0, 0, 0);
     for (number, allocation) in program.allocations.iter().enumerate() {
         match allocation {
@@ -147,7 +163,7 @@ fn memory_totals(program: &Program) -> String {
             Allocation::Argument(_) => {}
         }
     }
-    format!("memory: {} of results, {} of scratch, {} of constants", bytes(results), bytes(scratch), bytes(constants))
+    MemoryTotals { results, scratch, constants }
 }
 
 /// A loop-level op in a team: its kind, its results, and where those lie.

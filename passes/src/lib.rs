@@ -4,6 +4,7 @@
 
 mod analysis;
 mod explain;
+mod explain_summary;
 mod fuse;
 mod kernels;
 mod legality;

@@ -1,8 +1,9 @@
 """metalx compiles StableHLO to Metal kernels. This package holds its JAX back end and its command.
 
-JAX finds the back end by itself, so nothing here needs importing.
+JAX finds the back end by itself, so only a program that uses the functions below needs to import this.
 """
 
 from metalx.library import library_path
+from metalx.reports import explain
 
-__all__ = ["library_path"]
+__all__ = ["explain", "library_path"]

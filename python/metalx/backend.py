@@ -28,7 +28,7 @@ def initialize() -> None:
     if not is_wanted():
         return
     # A process that does not use metalx never meets a private name of JAX's.
-    from metalx import callbacks, distributed, jax_private, linalg
+    from metalx import buffer_callback, callbacks, distributed, dlpack, jax_private, linalg, reports
 
     attach = ctypes.PyDLL(str(library_path())).metalx_attach_python
     attach.argtypes = [ctypes.py_object, ctypes.c_ulong]
@@ -36,7 +36,14 @@ def initialize() -> None:
     if not attach(answer, threading.main_thread().ident):
         raise RuntimeError("metalx needs CPython 3.12 or later")
     jax_private.register_plugin(library_path())
+    jax_private.answer_to_gpu()
+    if os.environ.get("METALX_POSE_AS_GPU", "0") not in ("", "0"):
+        jax_private.pose_as_gpu()
+    jax_private.route_dlpack(dlpack.export, dlpack.destination, dlpack.adopt)
+    jax_private.route_reports(reports.kernels_of)
     jax_private.route_callbacks(callbacks.emit)
+    jax_private.register_lowering(jax_private.buffer_callback_p, buffer_callback.lower)
+    jax_private.register_pallas()
     jax_private.register_broadcasts()
     jax_private.prepare_modules(distributed.for_one_device)
     linalg.register()

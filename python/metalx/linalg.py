@@ -27,10 +27,7 @@ def runs_on_device(shape: tuple[int, ...]) -> bool:
 
 def on_host(primitive: Primitive, ctx: jax_private.Context, *operands: Any, **params: Any) -> Any:
     """Lowers `primitive` to a callback that runs it on JAX's CPU back end."""
-    try:
-        cpu = jax.local_devices(backend="cpu")[0]
-    except RuntimeError as error:
-        raise RuntimeError(f"metalx runs this {primitive.name} on the host; set JAX_PLATFORMS=metalx,cpu") from error
+    cpu = jax_private.cpu_device(f"this {primitive.name}, which runs on the host")
     function = jax.jit(functools.partial(primitive.bind, **params))
     avals: Any = ctx.avals_in
     # What the CPU back end refuses is refused now, as it would be there.

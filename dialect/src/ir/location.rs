@@ -28,6 +28,23 @@ impl Location {
         ffi!(mlirLocationIsAName(self.0)).then(|| context_name(ffi!(mlirLocationNameGetName(self.0))))
     }
 
+    /// The scopes that the op lies in, outermost first: `["block", "attention"]`.
+    ///
+    /// JAX names a location with a path whose last part is the op itself, and the path of a function's op continues that
+    /// of the call. Other names, such as those of Python's frames, have no slash.
+    pub fn scopes(self) -> Vec<String> {
+        let raw = self.0;
+        if ffi!(mlirLocationIsACallSite(raw)) {
+            let caller = Location(ffi!(mlirLocationCallSiteGetCaller(raw)));
+            return [caller.scopes(), Location(ffi!(mlirLocationCallSiteGetCallee(raw))).scopes()].concat();
+        }
+        let Some(name) = self.name() else { return Vec::new() };
+        match name.rsplit_once('/') {
+            Some((path, _op)) => path.split('/').map(str::to_owned).collect(),
+            None => Location(ffi!(mlirLocationNameGetChildLoc(raw))).scopes(),
+        }
+    }
+
     /// The innermost file and line: the user's Python line, where JAX recorded one.
     pub fn line(self) -> Option<(String, usize)> {
         let raw = self.0;

@@ -35,6 +35,7 @@ impl Client {
         let runtime = Runtime::open_default()?;
         let info = runtime.info();
         let target = Target::for_device(info.kind, &info.name);
+        *crate::inspect::TARGET.lock() = Some(target.clone());
         Ok(Client {
             waiter: Waiter::start()?,
             version: platform_version(&target),

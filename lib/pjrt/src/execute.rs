@@ -11,6 +11,7 @@ use crate::buffer::Buffer;
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
 use crate::executable::Executable;
+use crate::profiler;
 use crate::python::{self, Failure};
 
 /// The start of `PJRT_ExecuteOptions`.
@@ -39,7 +40,10 @@ fn run(executable: &Executable, arguments: &[&Buffer], not_donated: &[i64]) -> R
         }
     }
 
-    let Some(python) = python::attached() else { return Ok(loaded.run(handles)?) };
+    let device = executable.client.cluster.own_index;
+    let Some(python) = python::attached() else {
+        return Ok(profiler::run(&loaded, &executable.facts, device, handles, RunOptions::default())?);
+    };
     let interrupted = Cell::new(false);
     let mut host = |call: &Call, operands| {
         python.call(call, operands).map_err(|failure| match failure {
@@ -52,7 +56,7 @@ fn run(executable: &Executable, arguments: &[&Buffer], not_donated: &[i64]) -> R
     };
     let interrupt = || python.is_interrupted();
     let options = RunOptions { host: Some(&mut host), interrupt: Some(&interrupt), ..RunOptions::default() };
-    let output = loaded.run_with(handles, options);
+    let output = profiler::run(&loaded, &executable.facts, device, handles, options);
     output.map_err(|error| Error::from(if interrupted.get() { metalx_runtime::Error::Interrupted } else { error }))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use metalx_compiler::Compiler;
+use metalx_compiler::{Compiler, Target};
 use metalx_program::{Program, Step};
 use parking_lot::Mutex;
 
@@ -11,6 +11,9 @@ use crate::executable::Facts;
 
 /// The executables that exist. PJRT can show a compiled program only as HLO, so the package asks for its text here.
 static LOADED: Mutex<Vec<Weak<Facts>>> = Mutex::new(Vec::new());
+
+/// The target of the device that was opened last, so that an explanation is of the program that would run.
+pub static TARGET: Mutex<Option<Target>> = Mutex::new(None);
 
 pub fn remember(facts: &Arc<Facts>) {
     let mut loaded = LOADED.lock();
@@ -60,7 +63,9 @@ pub unsafe extern "C" fn metalx_kernels_of(fingerprint: *const u8, length: usize
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn metalx_explain(source: *const u8, length: usize, receive: Receiver) -> bool {
     // SAFETY: the caller's promise.
-    let outcome = Compiler::default().explain(unsafe { abi::slice(source, length) }).map_err(|error| error.to_string());
+    let source = unsafe { abi::slice(source, length) };
+    let target = TARGET.lock().clone().unwrap_or_default();
+    let outcome = Compiler::default().with_default_target(&target).explain(source).map_err(|error| error.to_string());
     let (Ok(text) | Err(text)) = &outcome;
     receive(text.as_ptr(), text.len());
     outcome.is_ok()

@@ -19,6 +19,7 @@ mod inspect;
 mod memory;
 mod options;
 mod placement;
+mod profiler;
 mod python;
 mod saved;
 mod strides;

@@ -116,6 +116,26 @@ impl Executable {
     ///
     /// A donated argument is overwritten in place if `arguments` holds its last handle, and is copied first if not.
     pub fn run_with(&self, arguments: Vec<Buffer>, options: RunOptions) -> Result<Output> {
+        self.execute(arguments, options, None)
+    }
+
+    /// Like [`Executable::run_with`] under [`RunOptions::time_kernels`], and tells `observer` of each dispatch as it
+    /// ends: the kernel's index in [`Program::kernels`], and the time that it took.
+    pub fn run_timed(
+        &self,
+        arguments: Vec<Buffer>,
+        options: RunOptions,
+        observer: &mut dyn FnMut(usize, Duration),
+    ) -> Result<Output> {
+        self.execute(arguments, RunOptions { time_kernels: true, ..options }, Some(observer))
+    }
+
+    fn execute(
+        &self,
+        arguments: Vec<Buffer>,
+        options: RunOptions,
+        observer: Option<&mut dyn FnMut(usize, Duration)>,
+    ) -> Result<Output> {
         self.check_arguments(&arguments)?;
         let queue = self.runtime.queue();
         let mut job = queue.job(arguments.iter().map(|buffer| buffer.lineage), self.pace.clone())?;
@@ -123,6 +143,7 @@ impl Executable {
         let mut stats = Stats { scratch_bytes: self.scratch_bytes, ..Stats::default() };
         let blocks = self.allocate(arguments, &mut stats, &mut job)?;
         let mut executor = Executor::new(self, &blocks, options, stats, job);
+        executor.observer = observer.map(|observer| observer as _);
         let outcome = executor.run(&self.program.steps);
         let flushed = queue.flush(executor.job.lineage);
         outcome?;

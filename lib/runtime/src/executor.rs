@@ -30,6 +30,8 @@ pub struct Executor<'a, 'o> {
     /// Kept between dispatches, so that a dispatch allocates nothing.
     bindings: Vec<Binding<'a>>,
     words: Vec<u32>,
+    /// Hears of each dispatch that is timed.
+    pub observer: Option<&'a mut dyn FnMut(usize, Duration)>,
     pub stats: Stats,
     pub job: Job,
 }
@@ -54,6 +56,7 @@ impl<'a, 'o> Executor<'a, 'o> {
             last_poll: None,
             bindings: Vec::new(),
             words: Vec::new(),
+            observer: None,
             stats,
             job,
         }
@@ -122,8 +125,12 @@ impl<'a, 'o> Executor<'a, 'o> {
             return runtime.queue().dispatch(&launch, &mut self.job);
         }
         let time = &mut self.stats.kernels[dispatch.kernel];
-        time.total += runtime.queue().time(&launch, &self.job)?;
+        let taken = runtime.queue().time(&launch, &self.job)?;
+        time.total += taken;
         time.dispatches += 1;
+        if let Some(observer) = &mut self.observer {
+            observer(dispatch.kernel, taken);
+        }
         Ok(())
     }
 

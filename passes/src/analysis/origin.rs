@@ -1,5 +1,6 @@
 //! Where a kernel came from, for people who read its MSL.
 
+use metalx_dialect::Location;
 use metalx_dialect::ops::Team;
 use metalx_dialect::ops::stablehlo;
 use rustc_hash::FxHashSet;
@@ -9,28 +10,36 @@ use super::{is_loop_op, tensor_ops};
 /// The most source lines that are listed.
 const MAX_LINES: usize = 48;
 
-/// A file and a line, if they are known, and the name of an op that came from there.
-type Entry = (Option<(String, usize)>, String);
-
-/// Each source line of the teams' ops, with the StableHLO ops that came from it.
+/// Each source line of the teams' ops, with the StableHLO ops that came from it: `file:line in scope: ops`.
 pub fn origin(teams: &[Team]) -> Vec<String> {
     let ops = teams.iter().flat_map(|team| tensor_ops(team.body())).filter(|&op| is_loop_op(op));
     let mut seen = FxHashSet::default();
     let locations = ops.flat_map(|op| op.walk().into_iter().chain([op])).map(|op| op.location());
-    let named = locations
-        .filter(|&location| seen.insert(location))
-        .filter_map(|location| Some((location.line(), location.name()?)));
-    let mut entries: Vec<Entry> = named.filter(|entry| entry.1 != stablehlo::Constant::NAME).collect();
+    let entry = |location: Location| Some((location.line(), scope(location), location.name()?));
+    let named = locations.filter(|&location| seen.insert(location)).filter_map(entry);
+    let mut entries: Vec<_> = named.filter(|(_, _, op)| *op != stablehlo::Constant::NAME).collect();
     entries.sort_unstable();
     entries.dedup();
-    let describe = |entries: &[Entry]| {
-        let names = entries.iter().map(|entry| &entry.1[..]).collect::<Vec<_>>().join(", ");
-        entries[0].0.as_ref().map_or_else(|| names.clone(), |(file, line)| format!("{file}:{line}: {names}"))
-    };
-    let mut lines: Vec<String> = entries.chunk_by(|a, b| a.0 == b.0).map(describe).collect();
+    let mut lines = Vec::new();
+    for alike in entries.chunk_by(|a, b| a.0 == b.0 && a.1 == b.1) {
+        let (line, scope, _) = &alike[0];
+        let ops = alike.iter().map(|(_, _, op)| op.to_string()).collect::<Vec<_>>().join(", ");
+        lines.push(match line {
+            Some((file, line)) if scope.is_empty() => format!("{file}:{line}: {ops}"),
+            Some((file, line)) => format!("{file}:{line} in {scope}: {ops}"),
+            None => ops,
+        });
+    }
     if lines.len() > MAX_LINES {
         let more = lines.drain(MAX_LINES..).count();
         lines.push(format!("and {more} more lines"));
     }
     lines
+}
+
+/// The path of `jax.named_scope`s and transformations around an op. A `jit` is left out: every op is inside one.
+fn scope(location: Location) -> String {
+    let mut scopes = location.scopes();
+    scopes.retain(|scope| !scope.starts_with("jit("));
+    scopes.join("/")
 }

@@ -91,7 +91,7 @@ def prepare(config: bytes, size: int) -> Callable[[bytes], Any]:
     if size == 0:
         return lambda data: data
 
-    devices = [cpu_of(process) for process in group]
+    devices = [jax_private.cpu_device("collectives", process) for process in group]
     mesh = jax.sharding.Mesh(np.array(devices), (AXIS,))
     sharding, dtype = jax.NamedSharding(mesh, jax.P(AXIS)), jnp.dtype(request.dtype)
     shape = (len(group) * size // dtype.itemsize,)
@@ -108,15 +108,6 @@ def prepare(config: bytes, size: int) -> Callable[[bytes], Any]:
             return np.asarray(result.addressable_data(0)).view(np.uint8)
 
     return run
-
-
-def cpu_of(process: int) -> Any:
-    try:
-        return jax.local_devices(process, backend="cpu")[0]
-    except RuntimeError as error:
-        raise RuntimeError(
-            "metalx's collectives go through JAX's CPU back end; set JAX_PLATFORMS=metalx,cpu"
-        ) from error
 
 
 @contextlib.contextmanager

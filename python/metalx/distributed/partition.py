@@ -41,7 +41,7 @@ class Partitioner:
     def __init__(self, module: ir.Module) -> None:
         self.module = module
         self.meshes = Meshes(module)
-        self.partitions = ir.IntegerAttr(module.operation.attributes["mhlo.num_partitions"]).value
+        self.partitions = jax_private.partitions_of(module)
         self.functions = {op.attributes["sym_name"].value: op for op in ops_of(module.body) if op.name == "func.func"}
         self.needs_inlining: dict[str, bool] = {}
         # The values that are split. Their types are already the local ones.

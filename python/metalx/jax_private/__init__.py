@@ -1,9 +1,13 @@
 """Every private name of JAX's that metalx uses. The tests run this package against each supported release."""
 
+# ruff: noqa: F401 - the rest of metalx takes these names from here
+from metalx.jax_private.arrays import route_dlpack
 from metalx.jax_private.compiling import Shardings, prepare_modules
 from metalx.jax_private.lowering import (
     LAPACK_PRIMITIVES,
     Context,
+    ExecutionStage,
+    buffer_callback_p,
     canonicalize_dtype,
     custom_call,
     eigh_p,
@@ -11,6 +15,7 @@ from metalx.jax_private.lowering import (
     keep_with_executable,
     register_broadcasts,
     register_lowering,
+    register_pallas,
     route_callbacks,
     svd_p,
     tridiagonal_solve_p,
@@ -21,35 +26,11 @@ from metalx.jax_private.modules import (
     dtype_of,
     ir,
     op_sharding,
+    partitions_of,
+    portable_artifact,
     remove_unused_functions,
     sdy,
     stablehlo,
 )
-from metalx.jax_private.platform import PLATFORM, register_plugin
-
-__all__ = [
-    "LAPACK_PRIMITIVES",
-    "PLATFORM",
-    "Context",
-    "Shardings",
-    "canonicalize_dtype",
-    "constant",
-    "copy_module",
-    "custom_call",
-    "dtype_of",
-    "eigh_p",
-    "eval_context",
-    "ir",
-    "keep_with_executable",
-    "op_sharding",
-    "prepare_modules",
-    "register_broadcasts",
-    "register_lowering",
-    "register_plugin",
-    "remove_unused_functions",
-    "route_callbacks",
-    "sdy",
-    "stablehlo",
-    "svd_p",
-    "tridiagonal_solve_p",
-]
+from metalx.jax_private.platform import PLATFORM, answer_to_gpu, cpu_device, pose_as_gpu, register_plugin
+from metalx.jax_private.reports import route_reports

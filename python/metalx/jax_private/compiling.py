@@ -5,12 +5,13 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jax._src import compiler
+import jax
+from jax._src import compiler, core
 from jax._src.interpreters import pxla
 from jax._src.lib import xla_client
 from jax._src.lib.mlir import ir
 
-from metalx.jax_private.platform import PLATFORM
+from metalx.jax_private.platform import PLATFORM, cpu_device
 
 
 @dataclasses.dataclass
@@ -35,6 +36,14 @@ class ByExecutable[T]:
         return self.values.get(id(executable))
 
 
+def check_options(options: Any) -> None:
+    """Refuses `compiler_options` that XLA would. They are all XLA's own, so a valid one changes nothing here."""
+    if options.env_option_overrides:
+        nothing = jax.jit(lambda: None)
+        with jax.default_device(cpu_device("checking compiler_options")), jax.set_mesh(None), core.eval_context():
+            nothing.lower().compile(dict(options.env_option_overrides))
+
+
 def prepare_modules(for_one_device: Callable[[ir.Module, Sequence[int]], tuple[ir.Module, Shardings]]) -> None:
     """Has `for_one_device` rewrite each module that spans several of our devices, given their ids.
 
@@ -45,8 +54,12 @@ def prepare_modules(for_one_device: Callable[[ir.Module, Sequence[int]], tuple[i
     known: ByExecutable[Shardings] = ByExecutable()
 
     def compile_module(backend: Any, module: ir.Module, *args: Any, **kwargs: Any) -> Any:
-        # Its position differs between releases.
+        # The positions of the arguments differ between releases.
         devices = next(each for each in (*args, *kwargs.values()) if isinstance(each, xla_client.DeviceList))
+        if backend.platform == PLATFORM:
+            check_options(
+                next(each for each in (*args, *kwargs.values()) if isinstance(each, xla_client.CompileOptions))
+            )
         if backend.platform != PLATFORM or len(devices) == 1:
             return compile_or_get_cached(backend, module, *args, **kwargs)
         module, shardings = for_one_device(module, [device.id for device in devices])

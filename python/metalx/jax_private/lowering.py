@@ -5,9 +5,10 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
-from jax._src import callback, checkify, core, debugging, dtypes
+from jax._src import buffer_callback, callback, checkify, core, debugging, dtypes
 from jax._src.interpreters import ad, mlir
 from jax._src.lax import linalg, parallel
+from jax._src.pallas import pallas_call
 from jax.extend.core import Primitive
 from jax.interpreters import mlir as public_mlir
 
@@ -19,6 +20,8 @@ type Rule = Callable[..., Any]
 eigh_p, svd_p, tridiagonal_solve_p = linalg.eigh_p, linalg.svd_p, linalg.tridiagonal_solve_p
 # The factorizations that JAX can lower only for its own platforms.
 LAPACK_PRIMITIVES = (linalg.eig_p, linalg.schur_p, linalg.hessenberg_p, linalg.tridiagonal_p, linalg.geqp3_p)
+
+buffer_callback_p, ExecutionStage = buffer_callback.buffer_callback_p, buffer_callback.ExecutionStage
 
 eval_context = core.eval_context
 canonicalize_dtype = dtypes.canonicalize_dtype
@@ -41,6 +44,15 @@ def register_broadcasts() -> None:
     # Since JAX 0.12, the source may be computed.
     if hasattr(parallel, "pbroadcast_dynamic_p"):
         register_lowering(parallel.pbroadcast_dynamic_p, parallel._pbroadcast_dynamic_fallback_lowering)
+
+
+def register_pallas() -> None:
+    """Lowers `pallas_call` as `interpret=True` does: to a loop over the grid, in plain StableHLO."""
+
+    def lower(ctx: Context, *operands: Any, interpret: Any, **params: Any) -> Any:
+        return pallas_call._pallas_call_lowering(ctx, *operands, interpret=interpret or True, **params)
+
+    register_lowering(pallas_call.pallas_call_p, lower)
 
 
 def route_callbacks(emit: Rule) -> None:

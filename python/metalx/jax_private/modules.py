@@ -5,13 +5,15 @@ from typing import Any
 import jax
 import numpy as np
 from jax._src.interpreters import mlir
-from jax._src.lib import xla_client
+from jax._src.lib import _jax, xla_client
 from jax._src.lib.mlir import ir, passmanager
-from jax._src.lib.mlir.dialects import hlo, sdy
+from jax._src.lib.mlir.dialects import hlo
+from jax._src.lib.mlir.dialects import sdy as shardy
 
-__all__ = ["constant", "copy_module", "dtype_of", "ir", "op_sharding", "remove_unused_functions", "sdy", "stablehlo"]
+from metalx.jax_private.platform import PLATFORM
 
 stablehlo: Any = hlo
+sdy: Any = shardy
 
 
 def constant(value: Any) -> Any:
@@ -26,6 +28,19 @@ def dtype_of(element_type: ir.Type) -> np.dtype:
 
 def copy_module(module: ir.Module) -> ir.Module:
     return ir.Module.parse(mlir.module_to_bytecode(module), module.context)
+
+
+def partitions_of(module: ir.Module) -> int:
+    return ir.IntegerAttr(module.operation.attributes["mhlo.num_partitions"]).value
+
+
+def portable_artifact(module: ir.Module) -> bytes:
+    """The module as jaxlib gives it to the plugin: in the newest version of StableHLO that both know."""
+    ours = jax.local_devices(backend=PLATFORM)[0].client.stablehlo_current_version
+    version = hlo.get_smaller_version(".".join(map(str, ours)), hlo.get_current_version())
+    if "jax.uses_shape_polymorphism" in module.operation.attributes:
+        module = mlir.refine_polymorphic_shapes(module)
+    return _jax.mlir.serialize_portable_artifact(mlir.module_to_bytecode(module), version, True)
 
 
 def remove_unused_functions(module: ir.Module) -> None:

@@ -22,7 +22,7 @@ pub type Function = unsafe extern "C" fn(*mut c_void) -> Option<Box<Error>>;
 #[repr(C)]
 pub struct Header {
     struct_size: usize,
-    /// The address of a chain of extensions, of which we read and offer none.
+    /// The address of a chain of extensions, of which we read none.
     extension_start: usize,
 }
 

@@ -31,7 +31,8 @@ impl Api {
             functions[position.expect("every function has a slot")] = function;
         }
         let version = Version { header: Header::of::<Version>(), major: VERSION.0, minor: VERSION.1 };
-        Api { header: Header::of::<Api>(), version, functions }
+        let extension_start = std::ptr::from_ref(&crate::profiler::EXTENSION).expose_provenance();
+        Api { header: Header { extension_start, ..Header::of::<Api>() }, version, functions }
     }
 }
 
