@@ -101,6 +101,29 @@ def Metalx_HostCallOp : Metalx_Op<"host_call", [AttrSizedOperandSegments]> {
   }];
 }
 
+// Numbers of threads along x, y and z.
+def Metalx_Extents : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>, DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>;
+
+def Metalx_CustomKernelOp : Metalx_Op<"custom_kernel", [AttrSizedOperandSegments]> {
+  let summary = "Launches a kernel whose MSL the user wrote";
+  let description = [{
+    `source` is the body of the kernel, and `header` comes before it. They start at `source_line` and `header_line` of
+    `file`, to which errors point. It runs on a `grid` of threads, in threadgroups of the shape `threadgroup`.
+
+    `signature` has the StableHLO types of what it reads and writes. Before the plan stage it takes and gives tensors;
+    after it, it takes memory, and writes to `outputs`. The first `in_place` inputs are updated in place, and become the
+    first results. `buffers` has the MSL name of each result, and then of each other input.
+  }];
+  let arguments = (ins StrAttr:$label, StrAttr:$source, StrAttr:$header, StrAttr:$file, Metalx_Count:$source_line,
+                       Metalx_Count:$header_line, StrArrayAttr:$buffers, Metalx_Extents:$grid,
+                       Metalx_Extents:$threadgroup, Metalx_Count:$in_place, TypeAttrOf<FunctionType>:$signature,
+                       Variadic<AnyType>:$inputs, Variadic<Metalx_Memory>:$outputs);
+  let results = (outs Variadic<Metalx_Tensor>:$results);
+  let assemblyFormat = [{
+    $label `(` $inputs `)` (`into` `(` $outputs^ `:` type($outputs) `)`)? attr-dict `:` functional-type($inputs, $results)
+  }];
+}
+
 def Metalx_SourceOp : Metalx_Op<"source", [HasParent<"::mlir::ModuleOp">]> {
   let summary = "The MSL text of every kernel in the module, a string a line";
   let arguments = (ins StrArrayAttr:$lines);

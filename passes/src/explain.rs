@@ -145,8 +145,7 @@ fn holds_result(program: &Program, allocation: usize) -> bool {
     program.results.iter().any(|result| program.views[result.view].allocation == allocation)
 }
 
-/// The line that sums up the memory which a program allocates.
-/// In bytes.
+/// The bytes that a program allocates.
 struct MemoryTotals {
     results: u64,
     scratch: u64,

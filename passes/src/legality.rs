@@ -76,7 +76,7 @@ fn levels(op: Op) -> RangeInclusive<Level> {
         Team::NAME => Level::Placed..=Level::Planned,
         ops::Alloc::NAME | ops::Data::NAME | ops::View::NAME | ops::Flag::NAME => Level::Planned..=Level::Kernels,
         ops::Dispatch::NAME => Level::Kernels..=Level::Kernels,
-        ops::HostCall::NAME | func::Return::NAME => {
+        ops::HostCall::NAME | ops::CustomKernel::NAME | func::Return::NAME => {
             let values = || [op.operands(), op.results()].concat();
             if has(values(), |ty| ty.is_tensor()) {
                 Level::Input..=Level::Placed

@@ -28,7 +28,7 @@ def initialize() -> None:
     if not is_wanted():
         return
     # A process that does not use metalx never meets a private name of JAX's.
-    from metalx import buffer_callback, callbacks, distributed, dlpack, jax_private, linalg, reports
+    from metalx import buffer_callback, callbacks, custom_kernels, distributed, dlpack, jax_private, linalg, reports
 
     attach = ctypes.PyDLL(str(library_path())).metalx_attach_python
     attach.argtypes = [ctypes.py_object, ctypes.c_ulong]
@@ -44,6 +44,7 @@ def initialize() -> None:
     jax_private.route_callbacks(callbacks.emit)
     jax_private.register_lowering(jax_private.buffer_callback_p, buffer_callback.lower)
     jax_private.register_pallas()
+    jax_private.allow_export(custom_kernels.TARGET)
     jax_private.register_broadcasts()
     jax_private.prepare_modules(distributed.for_one_device)
     linalg.register()

@@ -6,7 +6,7 @@ import pytest
 from built import ROOT
 
 
-@pytest.mark.parametrize("page", ["profiling.md"])
+@pytest.mark.parametrize("page", ["profiling.md", "custom-kernels.md"])
 def test_examples(page, tmp_path, monkeypatch):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
     assert blocks

@@ -13,6 +13,10 @@ pub const MAX_THREADGROUP_BYTES: u32 = 32 * 1024;
 /// Every allocation and view starts at a multiple of this, and is padded to one.
 pub const ALIGNMENT: u64 = 256;
 
+/// What starts a line of [`Program::source`] that starts a new unit, which is compiled apart from the text before it.
+/// After it come the name of the unit's one kernel and, in quotes, the file that its line numbers refer to.
+pub const UNIT_MARKER: &str = "#pragma metalx unit";
+
 /// An index into [`Program::views`].
 pub type ViewId = usize;
 

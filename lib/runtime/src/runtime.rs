@@ -148,7 +148,7 @@ impl Runtime {
         if kernels.is_empty() {
             return Ok(Vec::new());
         }
-        let pipelines = self.0.device.compile(source, kernels)?;
+        let pipelines = self.compile_units(source, kernels)?;
         // Metal skips a dispatch that is over the pipeline's limit, and reports nothing.
         for (kernel, pipeline) in kernels.iter().zip(&pipelines) {
             if kernel.threads > pipeline.max_threads {
@@ -159,6 +159,23 @@ impl Runtime {
             }
         }
         Ok(pipelines)
+    }
+
+    /// Compiles the generated kernels together, and each of the user's alone.
+    fn compile_units(&self, source: &str, kernels: &[Kernel]) -> Result<Vec<Pipeline>> {
+        let (generated_text, units) = crate::msl::split_units(source);
+        let unit_of = |kernel: &Kernel| units.iter().find(|unit| unit.kernel == kernel.name);
+        let generated: Vec<Kernel> = kernels.iter().filter(|kernel| unit_of(kernel).is_none()).cloned().collect();
+        let pipelines = if generated.is_empty() { Vec::new() } else { self.0.device.compile(generated_text, &generated)? };
+        let mut pipelines = pipelines.into_iter();
+        let pipeline = |kernel: &Kernel| match unit_of(kernel) {
+            Some(unit) => {
+                let alone = self.0.device.compile(unit.text, std::slice::from_ref(kernel));
+                Ok(alone.map_err(|error| unit.locate(error))?.remove(0))
+            }
+            None => Ok(pipelines.next().expect("a device returns a pipeline for each kernel")),
+        };
+        kernels.iter().map(pipeline).collect()
     }
 
     pub(crate) fn upload_block(&self, data: &[u8]) -> Result<Arc<Block>> {

@@ -1,6 +1,6 @@
 //! Control flow on tensors, and the values that are updated in place.
 
-use metalx_dialect::ops::{Carry, ControlOp, HostCall, If, Loop, Scatter, Team};
+use metalx_dialect::ops::{Carry, ControlOp, CustomKernel, HostCall, If, Loop, Scatter, Team};
 use metalx_dialect::{Block, Op, Value};
 use rustc_hash::FxHashSet;
 
@@ -27,9 +27,9 @@ pub fn tensor_ops_of(op: Op) -> Vec<Op> {
     std::iter::once(op).chain(inner).collect()
 }
 
-/// Whether `op`, or a tensor op inside it, calls the host.
+/// Whether `op`, or a tensor op inside it, is a step that only the host can take: a call, or the launch of a user's kernel.
 pub fn calls_host(op: Op) -> bool {
-    tensor_ops_of(op).into_iter().any(HostCall::is)
+    tensor_ops_of(op).into_iter().any(|op| HostCall::is(op) || CustomKernel::is(op))
 }
 
 /// The values from outside `op` that it uses, at any depth, each once.
@@ -42,6 +42,9 @@ pub fn inputs(op: Op) -> Vec<Value> {
 
 /// The positions of the operands that `op` updates in place. Each becomes the result at the same position.
 pub fn consumed_operands(op: Op) -> std::ops::Range<usize> {
+    if let Some(kernel) = CustomKernel::cast(op) {
+        return 0..(kernel.in_place() as usize).min(op.operand_count()).min(op.result_count());
+    }
     if Loop::is(op) || Scatter::is(op) { 0..op.operand_count() } else { 0..0 }
 }
 

@@ -38,7 +38,7 @@ pub fn origin(teams: &[Team]) -> Vec<String> {
 }
 
 /// The path of `jax.named_scope`s and transformations around an op. A `jit` is left out: every op is inside one.
-fn scope(location: Location) -> String {
+pub fn scope(location: Location) -> String {
     let mut scopes = location.scopes();
     scopes.retain(|scope| !scope.starts_with("jit("));
     scopes.join("/")

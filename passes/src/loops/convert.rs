@@ -154,7 +154,7 @@ impl Lowering {
         vec![match stablehlo::AnyOp::cast(op) {
             Some(While(_) | If(_) | Case(_)) => return control::lower(self, op),
             Some(OptimizationBarrier(_)) => return op.operands().iter().map(|old| self.values.borrow()[old]).collect(),
-            None if ops::HostCall::is(op) || ops::Seed::is(op) => return self.effect(op),
+            None if ops::HostCall::is(op) || ops::CustomKernel::is(op) || ops::Seed::is(op) => return self.effect(op),
             _ if op.results().iter().all(is_empty) => return self.zeros(op),
 
             Some(Constant(constant)) => return self.constant(op, constant.value()),

@@ -2,6 +2,7 @@
 
 use metalx_dialect::{Builder, Op, Pass, Result, ops};
 
+use super::custom::CustomKernels;
 use super::{kernel, library, printer::Printer, tensor_ops};
 use crate::analysis::kernels;
 use crate::kernels::legalize_scalars;
@@ -29,7 +30,8 @@ fn run(module: Op) -> Result {
     }
     module.body(0).ops().into_iter().filter(|&op| ops::Source::is(op)).for_each(Op::erase);
     let includes = if module.find(ops::TileSums::is).is_empty() { "" } else { tensor_ops::INCLUDES };
-    let text = [PRELUDE, includes, &library::definitions(&printer.helpers), &printer.text].concat();
+    let custom = CustomKernels::of(module)?.print();
+    let text = [PRELUDE, includes, &library::definitions(&printer.helpers), &printer.text, &custom].concat();
     let lines: Vec<String> = text.lines().map(str::to_owned).collect();
     ops::Source::build(&Builder::at_end(module.body(0), module.location()), &lines).finish();
     Ok(())

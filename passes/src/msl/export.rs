@@ -9,6 +9,7 @@ use metalx_program::{
 };
 use rustc_hash::FxHashMap;
 
+use super::custom::{self, CustomKernels};
 use super::kernel;
 use crate::analysis::{kernels, main_function};
 
@@ -24,6 +25,11 @@ fn read_module(module: Op) -> Result<Program> {
     for kernel in kernels(module) {
         reader.kernels.insert(kernel.sym_name(), reader.program.kernels.len());
         reader.program.kernels.push(kernel::describe(kernel));
+    }
+    reader.custom_kernels = CustomKernels::of(module)?;
+    for kernel in reader.custom_kernels.describe() {
+        reader.kernels.insert(kernel.name.clone(), reader.program.kernels.len());
+        reader.program.kernels.push(kernel);
     }
     reader.main(main_function(module)?)?;
     Ok(reader.program)
@@ -48,6 +54,7 @@ fn word(op: Op, value: i64, what: &str) -> Result<u32> {
 #[derive(Default)]
 struct Reader {
     program: Program,
+    custom_kernels: CustomKernels,
     kernels: FxHashMap<String, usize>,
     views: FxHashMap<Value, ViewId>,
     /// The counters of the enclosing loops, from the outside in.
@@ -120,6 +127,7 @@ impl Reader {
                 Step::Swap(self.view(op, swap.first())?, self.view(op, swap.second())?)
             }
             (Some(ops::AnyOp::HostCall(call)), _) => Step::Call(self.call(call)?),
+            (Some(ops::AnyOp::CustomKernel(kernel)), _) => Step::Dispatch(self.custom_dispatch(kernel)?),
             (Some(ops::AnyOp::Resume(resume)), _) => Step::Resume {
                 unfinished: self.view(op, resume.unfinished())?,
                 body: self.counted_steps(resume.body())?,
@@ -200,6 +208,17 @@ impl Reader {
             words: dispatch.words().into_iter().map(iteration).chain(seed).collect::<Result<_>>()?,
         });
         Ok(if dispatch.words().into_iter().any(is_zero) { Step::Repeat { count: 1, body: vec![step] } } else { step })
+    }
+
+    fn custom_dispatch(&self, kernel: ops::CustomKernel) -> Result<Dispatch> {
+        let only_read = kernel.inputs().into_iter().skip(kernel.in_place() as usize);
+        let buffers = kernel.outputs().into_iter().chain(only_read).map(|memory| self.view(kernel.op(), memory));
+        Ok(Dispatch {
+            kernel: self.kernels[&self.custom_kernels.name_of(kernel)],
+            groups: word(kernel.op(), custom::threadgroups(kernel), "threadgroups")?,
+            buffers: buffers.collect::<Result<_>>()?,
+            words: Vec::new(),
+        })
     }
 
     fn call(&self, call: ops::HostCall) -> Result<Call> {

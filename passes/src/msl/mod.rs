@@ -1,6 +1,7 @@
 //! The msl stage: the text of the kernels, and the module as a program for the runtime.
 
 mod control;
+mod custom;
 mod emit;
 mod export;
 mod indices;

@@ -8,6 +8,7 @@ mod approx_top_k;
 mod batch_norm;
 mod chlo;
 mod complex;
+mod custom_kernels;
 mod dsl;
 mod fft;
 mod host_calls;
@@ -61,6 +62,7 @@ pub const STAGE: Stage = Stage {
         quantized::PASS,
         verify::PASS,
         approx_top_k::PASS,
+        custom_kernels::PASS,
         legacy::PASS,
         packed_dot::PASS,
         batch_norm::PASS,
@@ -95,6 +97,7 @@ fn pass_that_removes(op: Op) -> Option<Pass> {
         _ if host_calls::rule(op).is_some() => host_calls::PASS,
         _ if shapes::removes(op) => shapes::PASS,
         _ if calls(op, &[approx_top_k::TARGET]) => approx_top_k::PASS,
+        _ if calls(op, &[custom_kernels::TARGET]) => custom_kernels::PASS,
         _ if legacy::is_legacy(op) => legacy::PASS,
         _ if packed_dot::is_packed(op) => packed_dot::PASS,
         _ if stablehlo::BatchNorm::is(op) => batch_norm::PASS,

@@ -56,8 +56,9 @@ fn own(block: Block, given: &Given) {
         let is_free = |value: Value| is_owned(value) && last_use.get(&value) == Some(&op);
         let consumed = consumed_operands(op);
         if !consumed.is_empty() {
-            // An op cannot overwrite a tensor that its own regions read, nor one tensor for two of its operands.
+            // An op cannot overwrite a tensor that it or its regions also read, nor one tensor for two of its operands.
             let mut held: FxHashSet<Value> = op.walk().into_iter().flat_map(Op::operands).collect();
+            held.extend(&op.operands()[consumed.end..]);
             for position in consumed {
                 let value = op.operand(position);
                 if !is_free(value) || !held.insert(value) {

@@ -42,7 +42,7 @@ pub struct Member {
 impl Unit {
     /// Whether `op` does any work, unlike a constant or a terminator.
     pub fn is_unit(op: Op) -> bool {
-        is_loop_op(op) || is_control(op) || ops::HostCall::is(op) || ops::Seed::is(op)
+        is_loop_op(op) || is_control(op) || ops::HostCall::is(op) || ops::CustomKernel::is(op) || ops::Seed::is(op)
     }
 
     pub fn new(target: &Target, op: Op) -> Unit {

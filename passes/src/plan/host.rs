@@ -32,6 +32,7 @@ impl Host<'_> {
                 let (inputs, outputs) = (self.memory_of(call.inputs()), self.memory_of(call.results()));
                 ops::HostCall::build(b, &call.target(), &call.config(), call.signature(), &inputs, &outputs).finish();
             }
+            Some(AnyOp::CustomKernel(kernel)) => self.custom_kernel(kernel),
             Some(AnyOp::For(counted)) => keep_reason(counted.into(), self.counted_loop(counted)),
             Some(AnyOp::While(tested)) => keep_reason(tested.into(), self.tested_loop(tested)),
             Some(AnyOp::If(choice)) => {
@@ -50,6 +51,26 @@ impl Host<'_> {
             // A terminator, or an op without elements.
             _ => {}
         }
+    }
+
+    fn custom_kernel(&self, old: ops::CustomKernel) {
+        ops::CustomKernel::build(
+            self.b,
+            &old.label(),
+            &old.source(),
+            &old.header(),
+            &old.file(),
+            old.source_line(),
+            old.header_line(),
+            &old.buffers(),
+            &old.grid(),
+            &old.threadgroup(),
+            old.in_place(),
+            old.signature(),
+            &self.memory_of(old.inputs()),
+            &self.memory_of(old.results()),
+        )
+        .finish();
     }
 
     fn memory_of(&self, tensors: Vec<Value>) -> Vec<Value> {
@@ -128,6 +149,8 @@ fn can_run_ahead(tested: ops::While) -> bool {
         // The host asks whether it has finished, or must be resumed.
         Some(AnyOp::Team(team)) => is_unbounded(team),
         Some(AnyOp::While(_) | AnyOp::If(_) | AnyOp::HostCall(_)) => Team::around(op).is_none(),
+        // The user's kernel does not test the guard, so it must not be queued for a trip that may not happen.
+        Some(AnyOp::CustomKernel(_)) => true,
         _ => false,
     };
     !tested.blocks().into_iter().flat_map(tensor_ops).any(makes_host_wait)

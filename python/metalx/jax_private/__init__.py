@@ -7,6 +7,7 @@ from metalx.jax_private.lowering import (
     LAPACK_PRIMITIVES,
     Context,
     ExecutionStage,
+    allow_export,
     buffer_callback_p,
     canonicalize_dtype,
     custom_call,

@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 from jax._src import buffer_callback, callback, checkify, core, debugging, dtypes
+from jax._src.export import _export
 from jax._src.interpreters import ad, mlir
 from jax._src.lax import linalg, parallel
 from jax._src.pallas import pallas_call
@@ -53,6 +54,11 @@ def register_pallas() -> None:
         return pallas_call._pallas_call_lowering(ctx, *operands, interpret=interpret or True, **params)
 
     register_lowering(pallas_call.pallas_call_p, lower)
+
+
+def allow_export(target: str) -> None:
+    """Tells `jax.export` that custom calls to `target` will keep their meaning."""
+    _export._CUSTOM_CALL_TARGETS_GUARANTEED_STABLE.add(target)
 
 
 def route_callbacks(emit: Rule) -> None:

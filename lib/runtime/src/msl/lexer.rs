@@ -40,6 +40,10 @@ pub fn tokenize(source: &str) -> Vec<Token<'_>> {
         if !matches!(kind, Some(TokenKind::Word | TokenKind::Number | TokenKind::Symbol)) {
             line += text.matches('\n').count() as u32;
         }
+        // The line after `#line 12` is line 12. This directive's own end is still to be counted.
+        if let Some(number) = text.strip_prefix("#line ").and_then(|number| number.trim().parse::<u32>().ok()) {
+            line = number.saturating_sub(1);
+        }
         start += length;
     }
     tokens

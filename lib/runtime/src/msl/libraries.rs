@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use metalx_program::Kernel;
 
 use super::lexer::without_comments;
-use super::{TENSOR_HEADERS, Unit};
+use super::{TENSOR_HEADERS, Unit, UserUnit};
 use crate::Result;
 
 /// The kernels' text at which a library is closed: about 2,500 lines. Each library costs a parse of Metal's headers.
@@ -36,6 +36,10 @@ fn includes_tensors(line: &str) -> bool {
 
 /// Libraries that hold `kernels` between them.
 pub fn libraries(source: &str, kernels: &[Kernel]) -> Result<Vec<Library>> {
+    // A user's kernel stays as it is, since errors must point at its lines.
+    if UserUnit::read(source).is_some() {
+        return Ok(vec![Library { source: source.to_owned(), kernels: (0..kernels.len()).collect() }]);
+    }
     let source = without_comments(source);
     let lines = source.lines().map(str::trim_end).filter(|line| !line.is_empty());
     let source: String = lines.flat_map(|line| [line, "\n"]).collect();

@@ -6,6 +6,7 @@ mod lexer;
 #[cfg(any(target_os = "macos", test))]
 mod libraries;
 mod unit;
+mod user_units;
 
 pub use edits::Edits;
 #[cfg(target_os = "linux")]
@@ -15,6 +16,7 @@ pub use lexer::{Token, TokenKind};
 #[cfg(target_os = "macos")]
 pub use libraries::{Library, libraries};
 pub use unit::{Function, Unit};
+pub use user_units::{UserUnit, split_units};
 
 /// The name by which diagnostics refer to a program's source.
 pub const FILE_NAME: &str = "program.metal";

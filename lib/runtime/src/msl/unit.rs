@@ -31,7 +31,7 @@ pub struct Function<'a> {
 
 /// A variable such as `threadgroup float tile[8][8];`.
 pub struct ThreadgroupVariable {
-    /// From its first token up to and including the semicolon.
+    /// Its part of the statement, up to and including the comma or the semicolon.
     pub statement: Range<usize>,
     /// Its type, without the address space and the extents.
     pub element: String,
@@ -133,7 +133,7 @@ impl<'a> Unit<'a> {
         let mut start = function.body.start;
         for position in self.outer(function.body.clone()) {
             match self.text(position) {
-                ";" => variables.extend(self.threadgroup_variable(start..position + 1)),
+                ";" => variables.extend(self.declared_by(start..position + 1).into_iter().flatten()),
                 "{" => {}
                 _ => continue,
             }
@@ -142,7 +142,8 @@ impl<'a> Unit<'a> {
         variables
     }
 
-    fn threadgroup_variable(&self, statement: Range<usize>) -> Option<ThreadgroupVariable> {
+    /// The variables of a statement such as `threadgroup float a[8], b;`, if it is one.
+    fn declared_by(&self, statement: Range<usize>) -> Option<Vec<ThreadgroupVariable>> {
         let outer: Vec<_> = self.outer(statement.clone()).collect();
         // In `tensor<threadgroup half, ...>` the word says where the elements lie, and not the variable.
         let is_own_space = |at: usize| self.text(at) == "threadgroup" && self.text(at.wrapping_sub(1)) != "<";
@@ -150,16 +151,24 @@ impl<'a> Unit<'a> {
         if outer.iter().any(|&position| matches!(self.text(position), "*" | "&" | "=" | "typedef")) {
             return None;
         }
-        let extents = *outer.iter().find(|&&position| matches!(self.text(position), "[" | ";"))?;
+        // A comma between the angles of `vec<float, 4>` parts no variables.
+        let type_end = outer.iter().find(|&&p| self.text(p) == "<").map_or(space, |&angle| self.skip_angles(angle));
+        let extents = *outer.iter().find(|&&p| p >= type_end && matches!(self.text(p), "[" | "," | ";"))?;
         // An alignment is left out: each variable starts at a multiple of the widest vector.
         let is_alignment = |position: usize| matches!(self.text(position), "alignas" | "__attribute__" | "(");
         let element = outer.iter().copied().filter(|&p| p < extents - 1 && p != space && !is_alignment(p));
-        Some(ThreadgroupVariable {
-            element: self.spell(element),
-            name: self.text(extents - 1).into(),
-            extents: self.spell(extents..statement.end - 1),
-            statement,
-        })
+        let element = self.spell(element);
+        let (mut variables, mut start, mut name) = (Vec::new(), statement.start, extents - 1);
+        for &end in outer.iter().filter(|&&p| p >= extents && matches!(self.text(p), "," | ";")) {
+            variables.push(ThreadgroupVariable {
+                statement: start..end + 1,
+                element: element.clone(),
+                name: self.text(name).into(),
+                extents: self.spell(name + 1..end),
+            });
+            (start, name) = (end + 1, end + 1);
+        }
+        Some(variables)
     }
 
     fn find_functions(&mut self) {

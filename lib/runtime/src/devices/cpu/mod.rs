@@ -24,7 +24,7 @@ use self::module::Module;
 use self::toolchain::Toolchain;
 use self::worker::{Bound, Dispatch, Function, Worker};
 use crate::device::{Device, DeviceInfo, Fence, Launch, Memory, Pipeline};
-use crate::msl::Unit;
+use crate::msl::{FILE_NAME, Unit, UserUnit};
 use crate::{Error, Result};
 
 /// The lowest limit on a pipeline's threads that has been reported from an Apple GPU.
@@ -101,9 +101,10 @@ impl Device for Cpu {
         rules::check(&unit)?;
         let thread_limit = if self.mode == Mode::Hostile { HOSTILE_THREADS } else { MAX_THREADS };
         let module = Arc::new(Module::new(self.toolchain.clone(), translate::translate(&unit, kernels)?)?);
+        let file = UserUnit::read(source).map_or(FILE_NAME, |unit| unit.file);
         let pipeline = |(index, kernel): (usize, &Kernel)| Pipeline {
             max_threads: module.translation.kernels[index].max_threads.min(thread_limit),
-            handle: Arc::new(Arc::new(Function { module: module.clone(), index, kernel: kernel.clone() })),
+            handle: Arc::new(Arc::new(Function { module: module.clone(), index, kernel: kernel.clone(), file: file.into() })),
         };
         Ok(kernels.iter().enumerate().map(pipeline).collect())
     }

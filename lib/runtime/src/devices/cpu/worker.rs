@@ -14,7 +14,6 @@ use super::memory::HostMemory;
 use super::module::{Invocation, Module};
 use super::order::Turns;
 use crate::device::{Fence, Memory};
-use crate::msl::FILE_NAME;
 use crate::{Error, Result};
 
 /// Kernels that need no fibers run on the worker's own stack.
@@ -25,6 +24,8 @@ pub struct Function {
     pub module: Arc<Module>,
     pub index: usize,
     pub kernel: Kernel,
+    /// The file that its line numbers refer to.
+    pub file: String,
 }
 
 /// A range of a buffer, which it keeps alive.
@@ -112,7 +113,7 @@ struct Runner {
 
 impl Runner {
     fn run(&mut self, dispatch: &Dispatch) -> Result<()> {
-        let Function { module, index, kernel } = &*dispatch.function;
+        let Function { module, index, kernel, file } = &*dispatch.function;
         let facts = &module.translation.kernels[*index];
         dispatch.buffers.iter().for_each(|bound| bound.memory.concrete::<HostMemory>().enter(bound.generation));
         let table: Vec<u64> = dispatch.buffers.iter().map(Bound::address).collect();
@@ -150,7 +151,7 @@ impl Runner {
             // slots. A program is trusted to stay within its buffers, as on a GPU.
             let outcome = unsafe { group::run(code.entry_points[*index], invocation, on_fibers, &mut self.turns) };
             outcome.map_err(|(thread, Fault { line, message })| {
-                let place = format!("{FILE_NAME}:{line}: in `{}`, threadgroup {group}, thread {thread}", kernel.name);
+                let place = format!("{file}:{line}: in `{}`, threadgroup {group}, thread {thread}", kernel.name);
                 Error::Device(format!("{place}: {message}"))
             })?;
             module.account(&mut code, start.elapsed());
