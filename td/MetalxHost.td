@@ -101,8 +101,11 @@ def Metalx_HostCallOp : Metalx_Op<"host_call", [AttrSizedOperandSegments]> {
   }];
 }
 
+def Metalx_AllPositive : AttrConstraint<
+    CPred<"::llvm::all_of(::llvm::cast<::mlir::DenseI64ArrayAttr>($_self).asArrayRef(), [](int64_t n) { return n > 0; })">,
+    "that are all positive">;
 // Numbers of threads along x, y and z.
-def Metalx_Extents : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>, DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>;
+def Metalx_Extents : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>, Metalx_AllPositive]>;
 
 def Metalx_CustomKernelOp : Metalx_Op<"custom_kernel", [AttrSizedOperandSegments]> {
   let summary = "Launches a kernel whose MSL the user wrote";

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from metalx import callbacks, jax_private
@@ -30,7 +31,8 @@ class ExecutionContext:
 
     @property
     def stream(self) -> int:
-        raise ValueError("metalx has no stream: the buffers are ready when the callback starts")
+        # It starts with the words of JAX's CPU back end, which callers match.
+        raise jax.errors.JaxRuntimeError("XLA FFI GPU context is not available: metalx's buffers are ready, and need no stream")
 
 
 def lower(

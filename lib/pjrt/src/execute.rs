@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 
-use metalx_program::Call;
-use metalx_runtime::{Output, RunOptions};
+use metalx_runtime::{Output, RunOptions, Transfer};
 
 use crate::abi::{self, Header, List, Out};
 use crate::buffer::Buffer;
@@ -42,11 +41,11 @@ fn run(executable: &Executable, arguments: &[&Buffer], not_donated: &[i64]) -> R
 
     let device = executable.client.cluster.own_index;
     let Some(python) = python::attached() else {
-        return Ok(profiler::run(&loaded, &executable.facts, device, handles, RunOptions::default())?);
+        return Ok(profiler::run(&loaded, &executable.facts, device, handles, RunOptions::default(), None)?);
     };
     let interrupted = Cell::new(false);
-    let mut host = |call: &Call, operands| {
-        python.call(call, operands).map_err(|failure| match failure {
+    let mut host = |transfer: &Transfer| {
+        python.call(transfer).map_err(|failure| match failure {
             Failure::Message(message) => message,
             Failure::Interrupted => {
                 interrupted.set(true);
@@ -55,8 +54,8 @@ fn run(executable: &Executable, arguments: &[&Buffer], not_donated: &[i64]) -> R
         })
     };
     let interrupt = || python.is_interrupted();
-    let options = RunOptions { host: Some(&mut host), interrupt: Some(&interrupt), ..RunOptions::default() };
-    let output = profiler::run(&loaded, &executable.facts, device, handles, options);
+    let options = RunOptions { interrupt: Some(&interrupt), ..RunOptions::default() };
+    let output = profiler::run(&loaded, &executable.facts, device, handles, options, Some(&mut host));
     output.map_err(|error| Error::from(if interrupted.get() { metalx_runtime::Error::Interrupted } else { error }))
 }
 

@@ -5,11 +5,12 @@
 
 use std::ffi::{c_char, c_int, c_ulong, c_void};
 use std::mem::MaybeUninit;
-use std::ptr::{NonNull, null, null_mut};
+use std::ops::Range;
+use std::ptr::{NonNull, null};
 use std::sync::OnceLock;
 
 use libloading::os::unix::Library;
-use metalx_program::Call;
+use metalx_runtime::Transfer;
 
 use crate::abi;
 
@@ -119,26 +120,26 @@ impl Python {
     }
 
     /// Answers a program's call to the host.
-    pub fn call(&self, call: &Call, operands: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Failure> {
-        let operands: Vec<&[u8]> = operands.iter().map(Vec::as_slice).collect();
-        let names = [[call.target.as_bytes()], [call.config.as_bytes()]];
-        // Each argument is given as the pieces to join, so that a bucket of sums is copied only once.
-        let mut arguments: Vec<&[&[u8]]> = names.iter().map(|name| &name[..]).collect();
-        match call.target.as_str() {
-            CALLBACK => arguments.extend(operands.chunks(1)),
-            COLLECTIVE => arguments.push(&operands),
+    pub fn call(&self, transfer: &Transfer) -> Result<(), Failure> {
+        let (target, count) = (transfer.call.target.as_str(), transfer.call.operands.len());
+        // The operands that each argument of the handler holds.
+        let groups: Vec<Range<usize>> = match target {
+            CALLBACK => (0..count).map(|operand| operand..operand + 1).collect(),
+            COLLECTIVE => std::iter::once(0..count).collect(),
             _ => return Err(Failure::Message("the PJRT plugin has no handler for this call to the host".into())),
-        }
-        let read = |reply: &[&[u8]]| match *reply {
-            [error, ..] if !error.is_empty() => Err(Failure::Message(String::from_utf8_lossy(error).into_owned())),
-            [_, mut joined] if call.target == COLLECTIVE => {
-                let lengths = call.results.iter().map(|result| result.ty.bytes() as usize);
-                Ok(lengths.map_while(|length| joined.split_off(..length)).map(<[u8]>::to_vec).collect())
-            }
-            _ => Ok(reply.iter().skip(1).map(|result| result.to_vec()).collect()),
         };
         // SAFETY: the lock is held.
-        self.locked(|| unsafe { self.call_handler(&arguments, read) })?
+        self.locked(|| unsafe {
+            let names = [target, &transfer.call.config].map(|name| {
+                self.bytes(name.len(), |data| {
+                    data.copy_from_slice(name.as_bytes());
+                    Ok(())
+                })
+            });
+            let operands = groups.into_iter().map(|group| self.operands(transfer, group));
+            let arguments: Vec<Owned> = names.into_iter().chain(operands).collect::<Result<_, _>>()?;
+            self.call_handler(&arguments, |reply| write_results(transfer, reply))?.map_err(Failure::Message)
+        })
     }
 
     fn locked<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -151,62 +152,87 @@ impl Python {
         }
     }
 
+    /// Takes over a new reference, which is null if Python raised an exception instead.
+    ///
+    /// # Safety
+    /// The lock is held for as long as the result lives.
+    unsafe fn own(&self, object: Object) -> Result<Owned<'_>, Failure> {
+        // SAFETY: the caller's promise, and null means that an exception is set.
+        if object.is_null() { Err(unsafe { self.failure() }) } else { Ok(Owned { object, api: &self.api }) }
+    }
+
+    /// # Safety
+    /// The lock is held, and an exception is set.
+    unsafe fn failure(&self) -> Failure {
+        // SAFETY: the caller's promise.
+        if unsafe { self.postpone_exception() } {
+            Failure::Interrupted
+        } else {
+            Failure::Message("Python gave up".into())
+        }
+    }
+
+    /// A new `bytes` of `length`, which `fill` writes.
+    ///
+    /// # Safety
+    /// As for [`Python::own`].
+    unsafe fn bytes(
+        &self,
+        length: usize,
+        fill: impl FnOnce(&mut [u8]) -> metalx_runtime::Result<()>,
+    ) -> Result<Owned<'_>, Failure> {
+        // SAFETY: an object that is made from null has `length` bytes, which its maker may fill.
+        unsafe {
+            let bytes = self.own((self.api.PyBytes_FromStringAndSize)(null(), length as isize))?;
+            let data = std::slice::from_raw_parts_mut((self.api.PyBytes_AsString)(bytes.object).cast(), length);
+            fill(data).map_err(|error| Failure::Message(error.to_string()))?;
+            Ok(bytes)
+        }
+    }
+
+    /// Some operands of a call, end to end, straight from the device's memory.
+    ///
+    /// # Safety
+    /// As for [`Python::own`].
+    unsafe fn operands(&self, transfer: &Transfer, group: Range<usize>) -> Result<Owned<'_>, Failure> {
+        let length_of = |operand: usize| transfer.call.operands[operand].ty.bytes() as usize;
+        let fill = |mut rest: &mut [u8]| {
+            for operand in group.clone() {
+                transfer.read(operand, rest.split_off_mut(..length_of(operand)).expect("the lengths add up"))?;
+            }
+            Ok(())
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.bytes(group.clone().map(length_of).sum(), fill) }
+    }
+
     /// Calls the handler, and shows `read` the buffers that it returns.
     ///
     /// # Safety
     /// The lock is held.
-    unsafe fn call_handler<T>(&self, arguments: &[&[&[u8]]], read: impl FnOnce(&[&[u8]]) -> T) -> Result<T, Failure> {
+    unsafe fn call_handler<T>(&self, arguments: &[Owned], read: impl FnOnce(&[&[u8]]) -> T) -> Result<T, Failure> {
         /// `PyBUF_SIMPLE`: contiguous bytes, with no shape.
         const PLAIN_BYTES: c_int = 0;
         let api = &self.api;
-        // SAFETY: each object is checked for null and released once, as is each view. The handler returns a tuple.
+        // SAFETY: the tuple gets a reference of its own to each argument, the handler returns a tuple, and each view
+        // is released once.
         unsafe {
-            let tuple = (api.PyTuple_New)(arguments.len() as isize);
-            let filled = !tuple.is_null()
-                && arguments.iter().zip(0..).all(|(pieces, position)| {
-                    let bytes = self.join(pieces);
-                    !bytes.is_null() && (api.PyTuple_SetItem)(tuple, position, bytes) == 0
-                });
-            let reply = if filled { (api.PyObject_CallObject)(self.handler.as_ptr(), tuple) } else { null_mut() };
-            (api.Py_DecRef)(tuple);
-            let count = if reply.is_null() { 0 } else { (api.PyTuple_Size)(reply) };
-            let borrow = |position| {
-                let mut view = MaybeUninit::uninit();
-                let status =
-                    (api.PyObject_GetBuffer)((api.PyTuple_GetItem)(reply, position), view.as_mut_ptr(), PLAIN_BYTES);
-                (status == 0).then(|| view.assume_init())
-            };
-            let mut views: Vec<View> = (0..count).map_while(borrow).collect();
-            let outcome = if !reply.is_null() && views.len() as isize == count {
-                Ok(read(&views.iter().map(|view| abi::slice(view.start, view.length as usize)).collect::<Vec<_>>()))
-            } else if self.postpone_exception() {
-                Err(Failure::Interrupted)
-            } else {
-                Err(Failure::Message("Python gave up".into()))
-            };
-            views.iter_mut().for_each(|view| (api.PyBuffer_Release)(view));
-            (api.Py_DecRef)(reply);
-            outcome
-        }
-    }
-
-    /// A new `bytes` that holds `pieces` end to end, or null with an exception set.
-    ///
-    /// # Safety
-    /// The lock is held.
-    unsafe fn join(&self, pieces: &[&[u8]]) -> Object {
-        let length: usize = pieces.iter().map(|piece| piece.len()).sum();
-        // SAFETY: an object that is made from null has `length` bytes, which its maker may fill.
-        unsafe {
-            let bytes = (self.api.PyBytes_FromStringAndSize)(null(), length as isize);
-            if !bytes.is_null() {
-                let mut next = (self.api.PyBytes_AsString)(bytes).cast::<u8>();
-                for piece in pieces {
-                    next.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
-                    next = next.add(piece.len());
-                }
+            let tuple = self.own((api.PyTuple_New)(arguments.len() as isize))?;
+            for (argument, position) in arguments.iter().zip(0..) {
+                (api.Py_IncRef)(argument.object);
+                (api.PyTuple_SetItem)(tuple.object, position, argument.object);
             }
-            bytes
+            let reply = self.own((api.PyObject_CallObject)(self.handler.as_ptr(), tuple.object))?;
+            let borrow = |position| {
+                let (item, mut view) = ((api.PyTuple_GetItem)(reply.object, position), MaybeUninit::uninit());
+                ((api.PyObject_GetBuffer)(item, view.as_mut_ptr(), PLAIN_BYTES) == 0).then(|| view.assume_init())
+            };
+            let count = (api.PyTuple_Size)(reply.object);
+            let mut views: Vec<View> = (0..count).map_while(borrow).collect();
+            let buffers: Vec<&[u8]> = views.iter().map(|view| abi::slice(view.start, view.length as usize)).collect();
+            let outcome = if buffers.len() as isize == count { Ok(read(&buffers)) } else { Err(self.failure()) };
+            views.iter_mut().for_each(|view| (api.PyBuffer_Release)(view));
+            outcome
         }
     }
 
@@ -233,4 +259,37 @@ impl Python {
             postponed
         }
     }
+}
+
+/// A reference to an object, which is held while the interpreter's lock is.
+struct Owned<'a> {
+    object: Object,
+    api: &'a Interpreter,
+}
+
+impl Drop for Owned<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `Python::own` was promised the lock.
+        unsafe { (self.api.Py_DecRef)(self.object) };
+    }
+}
+
+/// Copies what the handler returned to the device, or gives its error.
+fn write_results(transfer: &Transfer, reply: &[&[u8]]) -> Result<(), String> {
+    let expected = &transfer.call.results;
+    let results: Vec<&[u8]> = match *reply {
+        [error, ..] if !error.is_empty() => return Err(String::from_utf8_lossy(error).into_owned()),
+        [_, mut joined] if transfer.call.target == COLLECTIVE => {
+            expected.iter().map_while(|result| joined.split_off(..result.ty.bytes() as usize)).collect()
+        }
+        _ => reply.iter().skip(1).copied().collect(),
+    };
+    if results.len() != expected.len() {
+        return Err(format!("returned {} results instead of {}", results.len(), expected.len()));
+    }
+    results
+        .iter()
+        .enumerate()
+        .try_for_each(|(position, data)| transfer.write(position, data))
+        .map_err(|error| error.to_string())
 }

@@ -10,7 +10,7 @@ use crate::device::Pipeline;
 use crate::executor::Executor;
 use crate::pool::Block;
 use crate::queue::{Job, Pace};
-use crate::{Buffer, Error, Event, Result, Runtime, scratch};
+use crate::{Buffer, Error, Event, Hooks, Result, Runtime, scratch};
 
 /// A program that is ready to run, any number of times and from any number of threads.
 pub struct Executable {
@@ -116,26 +116,12 @@ impl Executable {
     ///
     /// A donated argument is overwritten in place if `arguments` holds its last handle, and is copied first if not.
     pub fn run_with(&self, arguments: Vec<Buffer>, options: RunOptions) -> Result<Output> {
-        self.execute(arguments, options, None)
+        self.run_hooked(arguments, options, Hooks::default())
     }
 
-    /// Like [`Executable::run_with`] under [`RunOptions::time_kernels`], and tells `observer` of each dispatch as it
-    /// ends: the kernel's index in [`Program::kernels`], and the time that it took.
-    pub fn run_timed(
-        &self,
-        arguments: Vec<Buffer>,
-        options: RunOptions,
-        observer: &mut dyn FnMut(usize, Duration),
-    ) -> Result<Output> {
-        self.execute(arguments, RunOptions { time_kernels: true, ..options }, Some(observer))
-    }
-
-    fn execute(
-        &self,
-        arguments: Vec<Buffer>,
-        options: RunOptions,
-        observer: Option<&mut dyn FnMut(usize, Duration)>,
-    ) -> Result<Output> {
+    /// Like [`Executable::run_with`], with [`Hooks`].
+    pub fn run_hooked(&self, arguments: Vec<Buffer>, mut options: RunOptions, hooks: Hooks) -> Result<Output> {
+        options.time_kernels |= hooks.on_dispatch.is_some();
         self.check_arguments(&arguments)?;
         let queue = self.runtime.queue();
         let mut job = queue.job(arguments.iter().map(|buffer| buffer.lineage), self.pace.clone())?;
@@ -143,7 +129,8 @@ impl Executable {
         let mut stats = Stats { scratch_bytes: self.scratch_bytes, ..Stats::default() };
         let blocks = self.allocate(arguments, &mut stats, &mut job)?;
         let mut executor = Executor::new(self, &blocks, options, stats, job);
-        executor.observer = observer.map(|observer| observer as _);
+        executor.hooks.on_dispatch = hooks.on_dispatch.map(|hook| hook as _);
+        executor.hooks.on_call = hooks.on_call.map(|hook| hook as _);
         let outcome = executor.run(&self.program.steps);
         let flushed = queue.flush(executor.job.lineage);
         outcome?;

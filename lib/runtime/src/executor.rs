@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use metalx_program::{Call, Dispatch, Step, ViewId, Word};
+use metalx_program::{Call, Dispatch, Step, Tensor, ViewId, Word};
 
-use crate::buffer::without_spare_bits;
 use crate::builtin::Builtin;
 use crate::device::{Binding, Launch};
 use crate::pool::Block;
 use crate::queue::Job;
-use crate::{Error, Executable, KernelTime, Result, RunOptions, Stats};
+use crate::{Error, Executable, Hooks, KernelTime, Result, RunOptions, Stats, Transfer};
 
 /// The fewest and the most iterations that a guarded loop queues before it reads its guard.
 const QUEUE_AHEAD: (u64, u64) = (8, 256);
@@ -30,8 +29,7 @@ pub struct Executor<'a, 'o> {
     /// Kept between dispatches, so that a dispatch allocates nothing.
     bindings: Vec<Binding<'a>>,
     words: Vec<u32>,
-    /// Hears of each dispatch that is timed.
-    pub observer: Option<&'a mut dyn FnMut(usize, Duration)>,
+    pub hooks: Hooks<'a>,
     pub stats: Stats,
     pub job: Job,
 }
@@ -56,7 +54,7 @@ impl<'a, 'o> Executor<'a, 'o> {
             last_poll: None,
             bindings: Vec::new(),
             words: Vec::new(),
-            observer: None,
+            hooks: Hooks::default(),
             stats,
             job,
         }
@@ -128,8 +126,8 @@ impl<'a, 'o> Executor<'a, 'o> {
         let taken = runtime.queue().time(&launch, &self.job)?;
         time.total += taken;
         time.dispatches += 1;
-        if let Some(observer) = &mut self.observer {
-            observer(dispatch.kernel, taken);
+        if let Some(hook) = &mut self.hooks.on_dispatch {
+            hook(dispatch.kernel, taken);
         }
         Ok(())
     }
@@ -206,10 +204,15 @@ impl<'a, 'o> Executor<'a, 'o> {
         let failure =
             |message| Error::HostCall { target: call.target.clone(), location: call.location.clone(), message };
         self.synchronize()?;
+        let bindings = |tensors: &[Tensor]| tensors.iter().map(|tensor| self.binding(tensor.view)).collect();
+        let transfer = Transfer { call, operands: bindings(&call.operands), results: bindings(&call.results) };
+        if let Some(hook) = &mut self.hooks.on_call {
+            return hook(&transfer).map_err(failure);
+        }
         let mut operands = Vec::new();
-        for operand in &call.operands {
+        for (position, operand) in call.operands.iter().enumerate() {
             let mut data = vec![0; operand.ty.bytes() as usize];
-            self.read(operand.view, &mut data)?;
+            transfer.read(position, &mut data)?;
             operands.push(data);
         }
         let Some(handler) = &mut self.options.host else {
@@ -219,14 +222,11 @@ impl<'a, 'o> Executor<'a, 'o> {
         if results.len() != call.results.len() {
             return Err(failure(format!("returned {} results instead of {}", results.len(), call.results.len())));
         }
-        for (data, result) in results.iter().zip(&call.results) {
+        for (position, (data, result)) in results.iter().zip(&call.results).enumerate() {
             if data.len() as u64 != result.ty.bytes() {
                 return Err(failure(format!("returned {} bytes for a {}", data.len(), result.ty)));
             }
-            let Binding { memory, offset, .. } = self.binding(result.view);
-            if !data.is_empty() {
-                memory.write(offset, &without_spare_bits(result.ty.element, data))?;
-            }
+            transfer.write(position, data)?;
         }
         Ok(())
     }

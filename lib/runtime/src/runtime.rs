@@ -166,7 +166,8 @@ impl Runtime {
         let (generated_text, units) = crate::msl::split_units(source);
         let unit_of = |kernel: &Kernel| units.iter().find(|unit| unit.kernel == kernel.name);
         let generated: Vec<Kernel> = kernels.iter().filter(|kernel| unit_of(kernel).is_none()).cloned().collect();
-        let pipelines = if generated.is_empty() { Vec::new() } else { self.0.device.compile(generated_text, &generated)? };
+        let pipelines =
+            if generated.is_empty() { Vec::new() } else { self.0.device.compile(generated_text, &generated)? };
         let mut pipelines = pipelines.into_iter();
         let pipeline = |kernel: &Kernel| match unit_of(kernel) {
             Some(unit) => {

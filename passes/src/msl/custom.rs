@@ -29,8 +29,15 @@ impl CustomKernels {
             let kernel = CustomKernel::cast(op).expect("it was found as one");
             let (header, source) = (kernel.header(), kernel.source());
             let extents = [&kernel.grid()[..], &kernel.threadgroup()[..]];
-            check_custom_kernel(&kernel.label(), [&header, &source], &kernel.buffers(), extents, kernel.in_place() as usize, kernel.signature())
-                .map_err(|problem| Error::at(op, problem))?;
+            check_custom_kernel(
+                &kernel.label(),
+                [&header, &source],
+                &kernel.buffers(),
+                extents,
+                kernel.in_place() as usize,
+                kernel.signature(),
+            )
+            .map_err(|problem| Error::at(op, problem))?;
             this.numbers.entry(op.attrs()).or_insert_with(|| {
                 this.distinct.push(kernel);
                 this.distinct.len() - 1

@@ -58,9 +58,17 @@ fn form(op: Op, operands: &[Tensor]) -> Expansion {
     let inputs: Vec<_> = updated.iter().chain(&only_read).map(|&input| operands[input]).collect();
     let outputs: Vec<Type> = results.iter().map(|&result| result_types[result]).collect();
     let result_names = results.iter().map(|&result| config.outputs[result].clone());
-    let buffers: Vec<String> = result_names.chain(only_read.iter().map(|&input| config.inputs[input].clone())).collect();
+    let buffers: Vec<String> =
+        result_names.chain(only_read.iter().map(|&input| config.inputs[input].clone())).collect();
     let signature = Type::function(&types(&inputs), &outputs);
-    check_custom_kernel(&config.name, [&config.header, &config.source], &buffers, [&grid, &threadgroup], in_place.len(), signature)?;
+    check_custom_kernel(
+        &config.name,
+        [&config.header, &config.source],
+        &buffers,
+        [&grid, &threadgroup],
+        in_place.len(),
+        signature,
+    )?;
 
     let header_line = config.header_line.map_or(1, i64::from);
     let source_line = config.source_line.map_or(header_line + config.header.lines().count() as i64, i64::from);

@@ -35,7 +35,10 @@ pub fn is_legal(op: Op) -> bool {
         Some(_) => stablehlo::ElementwiseOp::is(op) && !complex::needs_expansion(op),
         None if chlo::Erf::is(op) || chlo::Erfc::is(op) => op.operand(0).element().is_float(),
         None if arith::Constant::is(op) => op.result(0).ty().is_tensor(),
-        None => matches!(op.name(), func::Func::NAME | func::Return::NAME | ops::HostCall::NAME | ops::CustomKernel::NAME | ops::Seed::NAME),
+        None => matches!(
+            op.name(),
+            func::Func::NAME | func::Return::NAME | ops::HostCall::NAME | ops::CustomKernel::NAME | ops::Seed::NAME
+        ),
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use metalx_program::Program;
-use metalx_runtime::{Buffer, Executable, Output, RunOptions};
+use metalx_runtime::{Buffer, CallHook, Executable, Hooks, Output, RunOptions};
 use parking_lot::Mutex;
 
 use crate::executable::Facts;
@@ -50,19 +50,24 @@ pub fn run(
     device: usize,
     arguments: Vec<Buffer>,
     options: RunOptions,
+    on_call: Option<&mut CallHook>,
 ) -> metalx_runtime::Result<Output> {
+    let mut hooks = Hooks::default();
+    hooks.on_call = on_call.map(|hook| hook as _);
     if !IS_RECORDING.load(Ordering::Relaxed) {
-        return executable.run_with(arguments, options);
+        return executable.run_hooked(arguments, options, hooks);
     }
     let room = MAX_DISPATCHES.saturating_sub(RECORDING.lock().dispatches);
     let (mut dispatches, mut dropped) = (Vec::new(), 0);
     let mut last_end = SystemTime::now();
-    let outcome = executable.run_timed(arguments, options, &mut |kernel, time| {
+    let mut record = |kernel: usize, time: Duration| {
         // The device says only how long it took. Events of one timeline must not overlap, whatever the two clocks say.
         let start = (SystemTime::now() - time).max(last_end);
         last_end = start + time;
         if dispatches.len() < room { dispatches.push(Dispatch { kernel, start, time }) } else { dropped += 1 }
-    });
+    };
+    hooks.on_dispatch = Some(&mut record);
+    let outcome = executable.run_hooked(arguments, options, hooks);
     let mut recording = RECORDING.lock();
     recording.dropped += dropped;
     recording.dispatches += dispatches.len();

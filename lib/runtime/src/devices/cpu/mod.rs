@@ -104,7 +104,12 @@ impl Device for Cpu {
         let file = UserUnit::read(source).map_or(FILE_NAME, |unit| unit.file);
         let pipeline = |(index, kernel): (usize, &Kernel)| Pipeline {
             max_threads: module.translation.kernels[index].max_threads.min(thread_limit),
-            handle: Arc::new(Arc::new(Function { module: module.clone(), index, kernel: kernel.clone(), file: file.into() })),
+            handle: Arc::new(Arc::new(Function {
+                module: module.clone(),
+                index,
+                kernel: kernel.clone(),
+                file: file.into(),
+            })),
         };
         Ok(kernels.iter().enumerate().map(pipeline).collect())
     }

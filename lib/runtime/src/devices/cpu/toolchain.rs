@@ -77,7 +77,12 @@ impl Toolchain {
         let clang = clang.map_err(Error::Unavailable)?;
 
         let own = [header!("common/traits.h"), header!("cpu/types.h"), header!("cpu/primitives.h")];
-        let last = [header!("cpu/matrix.h"), header!("common/tensor_ops.h"), header!("cpu/by_hand.h"), header!("cpu/constructors.h")];
+        let last = [
+            header!("cpu/matrix.h"),
+            header!("common/tensor_ops.h"),
+            header!("cpu/by_hand.h"),
+            header!("cpu/constructors.h"),
+        ];
         let header = msl::join_headers(own.into_iter().chain(msl::COMMON_HEADERS).chain(last));
         let installed = std::fs::metadata(&clang).and_then(|file| file.modified()).ok();
         let settings = format!("{clang:?} {installed:?} {:?}", flags(mode));
