@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
-from jax._src import compiler, core
+import numpy as np
+from jax._src import compiler
 from jax._src.interpreters import pxla
 from jax._src.lib import xla_client
 from jax._src.lib.mlir import ir
@@ -39,9 +39,10 @@ class ByExecutable[T]:
 def check_options(options: Any) -> None:
     """Refuses `compiler_options` that XLA would. They are all XLA's own, so a valid one changes nothing here."""
     if options.env_option_overrides:
-        nothing = jax.jit(lambda: None)
-        with jax.default_device(cpu_device("checking compiler_options")), jax.set_mesh(None), core.eval_context():
-            nothing.lower().compile(dict(options.env_option_overrides))
+        cpu, trial = cpu_device("checking compiler_options"), xla_client.CompileOptions()
+        trial.env_option_overrides = options.env_option_overrides
+        trial.device_assignment = xla_client.DeviceAssignment.create(np.array([[cpu.id]]))
+        cpu.client.compile_and_load("func.func @main() { return }", xla_client.DeviceList((cpu,)), trial)
 
 
 def prepare_modules(for_one_device: Callable[[ir.Module, Sequence[int]], tuple[ir.Module, Shardings]]) -> None:

@@ -29,6 +29,8 @@ class NamedGpu:
 def register_plugin(library: Path) -> None:
     """Loads the plugin, and adds it to the platforms that have donation and a compilation cache."""
     xla_bridge.register_plugin(PLATFORM, priority=PRIORITY, library_path=str(library))
+    # Nothing is compiled without a device. With no factory, JAX says so in the words that its callers look for.
+    del xla_bridge._topology_factories[PLATFORM]
     mlir._platforms_with_donation.append(PLATFORM)
 
     is_cache_used = compilation_cache.is_cache_used
