@@ -32,7 +32,9 @@ class ExecutionContext:
     @property
     def stream(self) -> int:
         # It starts with the words of JAX's CPU back end, which callers match.
-        raise jax.errors.JaxRuntimeError("XLA FFI GPU context is not available: metalx's buffers are ready, and need no stream")
+        raise jax.errors.JaxRuntimeError(
+            "XLA FFI GPU context is not available: metalx's buffers are ready, and need no stream"
+        )
 
 
 def lower(

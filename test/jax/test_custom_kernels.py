@@ -5,12 +5,11 @@ import re
 
 import jax
 import jax.numpy as jnp
+import metalx
 import numpy as np
 import pytest
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
-
-import metalx
 
 X = np.arange(300, dtype=np.float32)
 RACY = '''
@@ -20,7 +19,7 @@ race = metalx.kernel("""
     threadgroup float tile[64];
     uint i = thread_position_in_grid.x;
     tile[i] = x[i];
-    y[i] = tile[63 - i];
+    y[i] = tile[i / 2];
 """, inputs=["x"], outputs={"y": x}, grid=64)
 stray = metalx.kernel("y[0] = fetch(x);", inputs=["x"], outputs={"y": x[:1]}, grid=1, header="""
     float fetch(const device float* x) { return x[4096]; }
@@ -98,6 +97,7 @@ def test_texts_do_not_clash():
     assert_array_equal(jax.jit(lambda x: scaled(2)(x + 1) + scaled(3)(x))(X), 5 * X + 2)
 
 
+@pytest.mark.slow
 def test_it_survives_export_and_runs_from_the_command(python, tmp_path):
     exported = jax.export.export(elementwise("y[i] = 2 * x[i];"))(X)
     assert_array_equal(exported.call(X), 2 * X)
@@ -128,7 +128,7 @@ def test_an_error_points_at_the_text():
         ({"name": "a b"}, "not an identifier"),
         ({"inputs": ["x", "x"]}, "two arrays named 'x'"),
         ({"inputs": ["x", "y"], "outputs": {"y": X[:2]}}, "another type"),
-        ({"outputs": {"y": X.astype(jnp.int4)}}, "MSL has no type"),
+        ({"outputs": {"y": X[:4].astype(jnp.int4)}}, "MSL has no type"),
         ({"grid": (64, 64), "threadgroup": (64, 64)}, "4096 threads"),
         ({"header": "#pragma metalx unit k0"}, "reserved"),
     ],

@@ -28,6 +28,8 @@ struct View {
 
 /// The target of the custom calls to a user's function.
 const CALLBACK: &str = "metalx.host.python";
+/// How the targets start of those that the package answers with LAPACK or SciPy.
+const LINEAR_ALGEBRA: &str = "metalx.host.linalg.";
 /// The target of the custom calls that the package hands to the collectives of JAX's CPU back end.
 const COLLECTIVE: &str = "metalx.host.collective";
 
@@ -124,7 +126,9 @@ impl Python {
         let (target, count) = (transfer.call.target.as_str(), transfer.call.operands.len());
         // The operands that each argument of the handler holds.
         let groups: Vec<Range<usize>> = match target {
-            CALLBACK => (0..count).map(|operand| operand..operand + 1).collect(),
+            _ if target == CALLBACK || target.starts_with(LINEAR_ALGEBRA) => {
+                (0..count).map(|operand| operand..operand + 1).collect()
+            }
             COLLECTIVE => std::iter::once(0..count).collect(),
             _ => return Err(Failure::Message("the PJRT plugin has no handler for this call to the host".into())),
         };
