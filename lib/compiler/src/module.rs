@@ -123,7 +123,12 @@ impl Module {
     pub fn entries(&self) -> Result<Vec<(String, usize)>> {
         self.inspect(|module| {
             let is_public = |function: &Func| function.sym_visibility().is_none_or(|visibility| visibility == "public");
-            let entries = module.body(0).ops().into_iter().filter_map(Func::cast).filter(is_public);
+            let functions: Vec<Func> = module.body(0).ops().into_iter().filter_map(Func::cast).collect();
+            // MLIR lets a name be any bytes.
+            for function in &functions {
+                function.check().map_err(|problem| metalx_dialect::Error::at(function.op(), problem))?;
+            }
+            let entries = functions.into_iter().filter(is_public);
             Ok(entries.filter_map(|function| Some((function.sym_name(), function.body()?.arguments().len()))).collect())
         })
     }

@@ -6,7 +6,8 @@ use metalx_dialect::{Block, Error, Op, Result};
 /// The function that is compiled.
 pub fn main_function(module: Op) -> Result<Op> {
     let is_main = |&op: &Op| {
-        func::Func::cast(op).is_some_and(|function| function.sym_name() == "main" && function.body().is_some())
+        let readable = func::Func::cast(op).filter(|function| function.check().is_ok());
+        readable.is_some_and(|function| function.sym_name() == "main" && function.body().is_some())
     };
     module.body(0).ops().into_iter().find(is_main).ok_or_else(|| Error::at(module, "has no function named 'main'"))
 }

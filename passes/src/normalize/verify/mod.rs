@@ -45,6 +45,9 @@ fn run(module: Op) -> Result {
     let mut supported = FxHashMap::default();
     let mut is_supported =
         |ty: Type| *supported.entry(ty).or_insert_with(|| !ty.is_tensor() || type_problem(ty).is_none());
+    // The functions' names are read before anything else is checked.
+    let unreadable = |op: Op| func::Func::cast(op)?.check().err().map(|problem| Error::at(op, problem));
+    Error::all(module.body(0).ops().into_iter().filter_map(unreadable))?;
     let functions = functions(module);
 
     Error::all(module.walk().into_iter().filter_map(|op| {
