@@ -1,11 +1,12 @@
 """Registers the plugin with JAX."""
 
 import ctypes
+import functools
 import os
 import sys
 import threading
 import traceback
-from collections.abc import Buffer
+from collections.abc import Buffer, Callable, Sequence
 
 import jax
 
@@ -52,12 +53,17 @@ def initialize() -> None:
 
 def answer(target: bytes, config: bytes, *operands: bytes) -> tuple[Buffer, ...]:
     """Answers a program's call to the host. Returns an error message, empty on success, and then the results."""
-    from metalx import callbacks
+    from metalx import callbacks, host_linalg
     from metalx.distributed import exchange
 
-    what, run = (
-        ("collective", exchange.answer) if target.decode() == exchange.TARGET else ("callback", callbacks.answer)
-    )
+    name = target.decode()
+    run: Callable[..., Sequence[Buffer]]
+    if name.startswith(host_linalg.PREFIX):
+        what, run = "host's linear algebra", functools.partial(host_linalg.answer, name)
+    elif name == exchange.TARGET:
+        what, run = "collective", exchange.answer
+    else:
+        what, run = "callback", callbacks.answer
     try:
         return (b"", *run(config, *operands))
     except Exception:  # noqa: BLE001 - it becomes the error of the call that ran the program

@@ -6,10 +6,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
-from metalx import callbacks, jax_private, tridiagonal
+from metalx import host_linalg, jax_private, tridiagonal
+from metalx.lu import lu
 from metalx.svd import svd
 
 # Jacobi's method does several times LAPACK's arithmetic, in many dependent steps. It pays where the matrices are too
@@ -19,59 +19,76 @@ BATCHED_ORDER = 256
 BATCHED_COUNT = 32
 
 
+def is_symbolic(shape: tuple[int, ...]) -> bool:
+    return any(map(jax.export.is_symbolic_dim, shape))
+
+
 def runs_on_device(shape: tuple[int, ...]) -> bool:
-    """Whether `eigh` or `svd` of an array of this shape runs on the device."""
+    """Whether `eigh` or `svd` of an array of this shape runs on the device. A call to the host has fixed shapes."""
+    if is_symbolic(shape):
+        return True
     order = min(shape[-2:])
     return order <= SMALL_ORDER or (order <= BATCHED_ORDER and math.prod(shape[:-2]) >= BATCHED_COUNT)
-
-
-def on_host(primitive: Primitive, ctx: jax_private.Context, *operands: Any, **params: Any) -> Any:
-    """Lowers `primitive` to a callback that runs it on JAX's CPU back end."""
-    cpu = jax_private.cpu_device(f"this {primitive.name}, which runs on the host")
-    function = jax.jit(functools.partial(primitive.bind, **params))
-    avals: Any = ctx.avals_in
-    # What the CPU back end refuses is refused now, as it would be there.
-    function.trace(*(jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals)).lower(lowering_platforms=("cpu",))
-    x64 = jax.config.values["jax_enable_x64"]
-
-    def run(*arrays: Any) -> list[Any]:
-        with jax.enable_x64(x64), jax.set_mesh(None), jax.transfer_guard("allow"):
-            return [np.asarray(result) for result in jax.tree.leaves(function(*jax.device_put(arrays, cpu)))]
-
-    return callbacks.emit(ctx, run, None, operands, avals, ctx.avals_out, has_side_effect=False)[0]
-
-
-def require_whole(subset_by_index: tuple[int, int] | None, order: int) -> None:
-    if subset_by_index not in (None, (0, order)):
-        raise NotImplementedError("metalx does not implement subset_by_index; slice the whole result instead")
 
 
 def lower_eigh(ctx: jax_private.Context, operand: Any, **params: Any) -> Any:
     """Lowers `eigh`. The size chooses the algorithm, whichever was asked for."""
     aval: Any = ctx.avals_in[0]
-    require_whole(params["subset_by_index"], aval.shape[-1])
+    params |= {"algorithm": None}
+    if params["subset_by_index"] is not None:
+        return mlir.lower_fun(some_eigenpairs, multiple_results=True)(ctx, operand, **params)
     if aval.size == 0:
         return [mlir.ir_constant(np.zeros(result.shape, result.dtype)) for result in ctx.avals_out]
-    if not runs_on_device(aval.shape):
-        return on_host(jax_private.eigh_p, ctx, operand, **(params | {"algorithm": None}))
+    if runs_on_device(aval.shape):
+        return eigh_on_device(ctx, operand, **params)
+    return host_linalg.lower_with_fallback(jax_private.eigh_p, eigh_on_device, ctx, operand, **params)
+
+
+def eigh_on_device(ctx: jax_private.Context, operand: Any, *, lower: bool, **_: Any) -> Any:
     # The triangle to read, sorted values, the most sweeps, and the coarsest tolerance.
-    return jax_private.custom_call(ctx, "Eigh", [operand], ctx.avals_out, f"{int(params['lower'])},1,100,1e-6")
+    return jax_private.custom_call(ctx, "Eigh", [operand], ctx.avals_out, f"{int(lower)},1,100,1e-6")
+
+
+def some_eigenpairs(a: jax.Array, *, subset_by_index: tuple[int, int], **params: Any) -> list[jax.Array]:
+    """The vectors and values from one position in ascending order up to another. It computes them all."""
+    whole = jax_private.eigh_p.bind(a, subset_by_index=None, **params)
+    return [result[..., slice(*subset_by_index)] for result in whole]
 
 
 def lower_svd(ctx: jax_private.Context, operand: Any, **params: Any) -> Any:
     """Lowers `svd`. The size chooses the algorithm, whichever was asked for."""
     aval: Any = ctx.avals_in[0]
-    require_whole(params["subset_by_index"], min(aval.shape[-2:]))
-    if not runs_on_device(aval.shape):
-        return on_host(jax_private.svd_p, ctx, operand, **(params | {"algorithm": None}))
-    rule = mlir.lower_fun(svd, multiple_results=True)
-    return rule(ctx, operand, full_matrices=params["full_matrices"], compute_uv=params["compute_uv"])
+    params |= {"algorithm": None}
+    if params["subset_by_index"] is not None:
+        return mlir.lower_fun(some_singular_triples, multiple_results=True)(ctx, operand, **params)
+    if runs_on_device(aval.shape):
+        return svd_on_device(ctx, operand, **params)
+    return host_linalg.lower_with_fallback(jax_private.svd_p, svd_on_device, ctx, operand, **params)
+
+
+def svd_on_device(ctx: jax_private.Context, operand: Any, *, full_matrices: bool, compute_uv: bool, **_: Any) -> Any:
+    return mlir.lower_fun(svd, multiple_results=True)(ctx, operand, full_matrices=full_matrices, compute_uv=compute_uv)
+
+
+def some_singular_triples(a: jax.Array, *, subset_by_index: tuple[int, int], **params: Any) -> list[jax.Array]:
+    """The same for singular values, in descending order. JAX allows full matrices only with all of them."""
+    s, *vectors = jax_private.svd_p.bind(a, subset_by_index=None, **params)
+    chosen = slice(*subset_by_index)
+    if vectors and not params["full_matrices"]:
+        vectors = [vectors[0][..., chosen], vectors[1][..., chosen, :]]
+    return [s[..., chosen], *vectors]
+
+
+def lower_lu(ctx: jax_private.Context, operand: Any) -> Any:
+    aval: Any = ctx.avals_in[0]
+    function = lu if is_symbolic(aval.shape[-2:]) else jax_private.lu_in_blocks
+    return mlir.lower_fun(function, multiple_results=True)(ctx, operand)
 
 
 def lower_tridiagonal_solve(ctx: jax_private.Context, *operands: Any, perturb_singular: bool) -> Any:
     """Lowers `tridiagonal_solve`. Only inverse iteration, in `eigh_tridiagonal`, asks to perturb singular systems."""
     if perturb_singular:
-        return on_host(jax_private.tridiagonal_solve_p, ctx, *operands, perturb_singular=True)
+        return host_linalg.lower(jax_private.tridiagonal_solve_p, ctx, *operands, perturb_singular=True)
     return mlir.lower_fun(tridiagonal.solve, multiple_results=False)(ctx, *operands)
 
 
@@ -79,6 +96,14 @@ def register() -> None:
     """Registers the rules with JAX."""
     jax_private.register_lowering(jax_private.eigh_p, lower_eigh)
     jax_private.register_lowering(jax_private.svd_p, lower_svd)
+    jax_private.register_lowering(jax_private.lu_p, lower_lu)
     jax_private.register_lowering(jax_private.tridiagonal_solve_p, lower_tridiagonal_solve)
     for primitive in jax_private.LAPACK_PRIMITIVES:
-        jax_private.register_lowering(primitive, functools.partial(on_host, primitive))
+        jax_private.register_lowering(primitive, functools.partial(host_linalg.lower, primitive))
+    # Importing JAX's sparse package would add half a second to every start.
+    jax_private.register_lowering_by_name(
+        host_linalg.SPARSE_SOLVE, lambda primitive: functools.partial(host_linalg.lower, primitive)
+    )
+    jax_private.prefer_host_calls()
+    for target in host_linalg.TARGETS:
+        jax_private.allow_export(target)

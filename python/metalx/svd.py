@@ -27,7 +27,9 @@ def svd(a: Array, *, full_matrices: bool, compute_uv: bool) -> list[Array]:
 def decompose(a: Array, *, full_matrices: bool, compute_uv: bool) -> list[Array]:
     """`svd` of one matrix."""
     rows, columns = a.shape
-    if rows < columns:
+    # Where symbolic sizes leave it open, a wide matrix is taken as it is. Its spare columns go to zero, in more sweeps.
+    rank = jax.core.min_dim(rows, columns)
+    if rank == rows and rows != columns:
         s, *vectors = decompose(a.T, full_matrices=full_matrices, compute_uv=compute_uv)
         return [s, *(matrix.T for matrix in reversed(vectors))]
     if columns == 0:
@@ -47,14 +49,14 @@ def decompose(a: Array, *, full_matrices: bool, compute_uv: bool) -> list[Array]
 
     norms = jnp.sqrt(squared_norms(work[:, :rows]))
     order = jnp.argsort(norms, descending=True)
-    s = norms[order] * scale
+    s = norms[order[:rank]] * scale
     if not compute_uv:
         return [s]
     work = work[order]
     # The columns of A V are orthogonal, so its QR only normalizes them, and completes them where they vanish.
-    q, r = lax.linalg.qr(work[:, :rows].T, full_matrices=full_matrices)
-    signs = jnp.pad(jnp.diagonal(r).real, (0, q.shape[1] - columns))
-    return [s, jnp.where(signs < 0, -q, q), work[:, rows:].conj()]
+    q, r = lax.linalg.qr(work[:rank, :rows].T, full_matrices=full_matrices)
+    diagonal = jnp.where(jnp.eye(r.shape[0], r.shape[1], dtype=bool), r.real, 0).sum(axis=1)
+    return [s, jnp.where(diagonal < 0, -q, q), work[: columns if full_matrices else rank, rows:].conj()]
 
 
 def squared_norms(vectors: Array) -> Array:
@@ -67,23 +69,37 @@ def orthogonalize(work: Array, length: int) -> Array:
     if count == 1:
         return work
     # A row of zeros is never rotated, and a sweep brings every row back to its place.
-    pairs = (count + 1) // 2
-    work = jnp.pad(work, ((0, 2 * pairs - count), (0, 0)))
+    pairs, is_symbolic = (count + 1) // 2, jax.export.is_symbolic_dim(count)
+    work = lax.pad(work, jnp.zeros((), work.dtype), [(0, 2 * pairs - count, 0), (0, 0, 0)])
+
+    rounds = jnp.array(2 * pairs - 1) if is_symbolic else 2 * pairs - 1
 
     def one_round(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         top, bottom, moved = rotate(state[0], state[1], length)
-        if pairs > 1:
-            # A round-robin tournament: the first row stays, and the others move round a ring.
+        # A round-robin tournament: the first row stays, and the others move round a ring.
+        if is_symbolic:
+            top, bottom = turn_by_gathering(top, bottom)
+        elif pairs > 1:
             top, bottom = jnp.concatenate([top[:1], bottom[:1], top[1:-1]]), jnp.concatenate([bottom[1:], top[-1:]])
         return top, bottom, state[2] | moved
 
     def sweep(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
-        top, bottom, moved = lax.fori_loop(0, 2 * pairs - 1, one_round, (*state[:2], jnp.zeros(pairs, bool)))
+        top, bottom, moved = lax.fori_loop(0, rounds, one_round, (*state[:2], jnp.zeros(pairs, bool)))
         return top, bottom, moved.any(), state[3] + 1
 
     start = (work[:pairs], work[pairs:], jnp.bool(True), jnp.int32(0))
     top, bottom, _, _ = lax.while_loop(lambda state: state[2] & (state[3] < MAX_SWEEPS), sweep, start)
-    return jnp.concatenate([top, bottom])[:count]
+    return lax.slice_in_dim(jnp.concatenate([top, bottom]), 0, count)
+
+
+def turn_by_gathering(top: Array, bottom: Array) -> tuple[Array, Array]:
+    """The same move for any number of pairs. The slices of the other form have no sizes if there may be only one."""
+    pairs = top.shape[0]
+    at = jnp.arange(pairs)
+    rows = jnp.concatenate([top, bottom])
+    into_top = jnp.where(at == 0, 0, jnp.where(at == 1, pairs, at - 1))
+    into_bottom = jnp.where(at < pairs - 1, pairs + at + 1, jnp.maximum(at, 1))
+    return rows[into_top], rows[into_bottom]
 
 
 def rotate(x: Array, y: Array, length: int) -> tuple[Array, Array, Array]:
@@ -103,5 +119,5 @@ def rotate(x: Array, y: Array, length: int) -> tuple[Array, Array, Array]:
     sine = (cosine * tangent * (xy / size))[:, None]
     # 1 - cosine, which keeps its digits when the angle is small.
     versine = ((cosine * tangent) ** 2 / (1 + cosine))[:, None]
-    moved = active & (size > noise * length**0.5)
+    moved = active & (size > noise * jnp.sqrt(jnp.array(length, size.dtype)))
     return x - (versine * x + sine.conj() * y), y - (versine * y - sine * x), moved

@@ -3,6 +3,7 @@
 # ruff: noqa: F401 - the rest of metalx takes these names from here
 from metalx.jax_private.arrays import route_dlpack
 from metalx.jax_private.compiling import Shardings, prepare_modules
+from metalx.jax_private.host_functions import call_with_fallback, prefer_host_calls, register_lowering_by_name
 from metalx.jax_private.lowering import (
     LAPACK_PRIMITIVES,
     Context,
@@ -14,6 +15,8 @@ from metalx.jax_private.lowering import (
     eigh_p,
     eval_context,
     keep_with_executable,
+    lu_in_blocks,
+    lu_p,
     register_broadcasts,
     register_lowering,
     register_pallas,

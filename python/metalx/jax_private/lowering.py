@@ -19,6 +19,7 @@ type Context = mlir.LoweringRuleContext
 type Rule = Callable[..., Any]
 
 eigh_p, svd_p, tridiagonal_solve_p = linalg.eigh_p, linalg.svd_p, linalg.tridiagonal_solve_p
+lu_p, lu_in_blocks = linalg.lu_p, linalg._lu_python
 # The factorizations that JAX can lower only for its own platforms.
 LAPACK_PRIMITIVES = (linalg.eig_p, linalg.schur_p, linalg.hessenberg_p, linalg.tridiagonal_p, linalg.geqp3_p)
 
@@ -91,8 +92,16 @@ def custom_call(
 ) -> list[Any]:
     """Emits a `stablehlo.custom_call`, and returns its results."""
     result_types: list[Any] = [mlir.aval_to_ir_type(ctx.module_context, aval) for aval in result_avals]
+    shapes = None
+    if not all(core.is_constant_shape(aval.shape) for aval in result_avals):
+        shapes = [mlir.eval_dynamic_shape_as_tensor(ctx, aval.shape) for aval in result_avals]
     call = mlir.custom_call(
-        target, result_types=result_types, operands=operands, backend_config=config, has_side_effect=has_side_effect
+        target,
+        result_types=result_types,
+        operands=operands,
+        backend_config=config,
+        has_side_effect=has_side_effect,
+        result_shapes=shapes,
     )
     if sharding is not None:
         mlir.set_sharding(ctx.module_context, call, sharding)
