@@ -99,7 +99,7 @@ impl Buffer {
 unsafe fn upload(memory: &'static Memory, ty: TensorType, start: *const u8, strides: &[i64]) -> Result<Buffer> {
     let runtime = &memory.client.runtime;
     let limit = runtime.info().max_buffer_bytes;
-    if ty.bytes() > limit {
+    if ty.packed_bytes() > limit {
         let message = format!("out of memory: a {ty} is over the device's limit of {limit} bytes for a buffer");
         return Err(Error::new(Code::ResourceExhausted, message));
     }
@@ -187,7 +187,7 @@ functions! {
         Layout::require_row_major(*layout, &ty)?;
         let (from, to) = (buffer.ty.element, ty.element);
         if from.bits() != to.bits() && from.bits().min(to.bits()) < 8 {
-            let message = format!("metalx cannot bitcast {} to {ty}: narrow elements are not packed", buffer.ty);
+            let message = format!("metalx cannot bitcast {} to {ty}: their elements differ in size", buffer.ty);
             return Err(Error::new(Code::Unimplemented, message));
         }
         let data = buffer.data()?.bitcast(ty.clone())?;
@@ -228,7 +228,7 @@ functions! {
     }
 
     fn Buffer_OnDeviceSizeInBytes(buffer: &'static Buffer, bytes: Out<usize>) {
-        bytes.set(buffer.ty.bytes() as usize);
+        bytes.set(buffer.ty.packed_bytes() as usize);
     }
 
     fn Buffer_Device(buffer: &'static Buffer, device: Out<&'static Device>) {

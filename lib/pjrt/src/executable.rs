@@ -213,13 +213,14 @@ functions! {
         unreported
     ) {
         let program = &executable.facts.program;
-        let in_place = program.results.iter().filter(|result| {
-            matches!(program.allocations[program.views[result.view].allocation], Allocation::Argument(_))
+        let in_place = (0..program.results.len()).filter(|&position| {
+            let view = program.views[program.results[position].view];
+            matches!(program.allocations[view.allocation], Allocation::Argument(_))
         });
         code.set(program.source.len() as u64);
-        arguments.set(program.arguments.iter().map(|argument| argument.ty.bytes()).sum());
-        results.set(program.results.iter().map(|result| result.ty.bytes()).sum());
-        aliased.set(in_place.map(|result| result.ty.bytes()).sum());
+        arguments.set((0..program.arguments.len()).map(|position| program.argument_bytes(position)).sum());
+        results.set((0..program.results.len()).map(|position| program.result_bytes(position)).sum());
+        aliased.set(in_place.map(|position| program.result_bytes(position)).sum());
         scratch.set(executable.facts.scratch_bytes);
         unreported.fill(MaybeUninit::new(0));
     }

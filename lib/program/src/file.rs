@@ -9,8 +9,8 @@ use crate::{InvalidProgram, MAX_NESTING, Program};
 
 /// The first bytes of a compiled program. As in PNG, they do not survive a transfer as text.
 pub const MAGIC: [u8; 8] = *b"\x89MTLX\r\n\x1a";
-/// The version that this library writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+/// The newest version that this library reads and writes.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// The magic, the version, the payload's length and its checksum.
 const HEADER_BYTES: usize = 8 + 4 + 8 + 8;
@@ -60,7 +60,9 @@ impl Program {
         ciborium::into_writer(self, &mut payload).expect("plain data can be written to memory");
         let length = payload.len() as u64;
         let checksum = xxh3_64(&payload);
-        [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes(), &payload].concat()
+        // Version 2 only adds packed tensors. A program without any stays readable for earlier releases.
+        let version: u32 = if self.has_packed_tensors() { 2 } else { 1 };
+        [&MAGIC[..], &version.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes(), &payload].concat()
     }
 
     /// Reads and validates what [`Program::to_bytes`] wrote.

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod file;
+mod packing;
 mod program;
 mod tensor;
 mod validate;

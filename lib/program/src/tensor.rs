@@ -1,4 +1,4 @@
-//! Element and tensor types, as they lie in device memory.
+//! Element and tensor types, and the memory that they take.
 
 use std::fmt;
 
@@ -8,8 +8,8 @@ macro_rules! elements {
     ($($variant:ident $name:literal $bits:literal,)*) => {
         /// The type of a tensor's elements.
         ///
-        /// Every element takes whole bytes. One narrower than a byte lies in the low bits of its own byte, with the
-        /// high bits zero; a complex number is its real part, then its imaginary part.
+        /// For the host, every element takes whole bytes. One narrower than a byte lies in the low bits of its own byte,
+        /// with the high bits zero; a complex number is its real part, then its imaginary part.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Element {
             $(#[doc = concat!("`", $name, "`")] $variant,)*
@@ -53,6 +53,11 @@ impl Element {
     pub fn bytes(self) -> u64 {
         self.bits().div_ceil(8).into()
     }
+
+    /// Whether a device can hold it *packed*: two or four elements in a byte, the first in the lowest bits.
+    pub fn is_packable(self) -> bool {
+        matches!(self.bits(), 2 | 4)
+    }
 }
 
 /// The type of a dense, row-major tensor.
@@ -73,6 +78,15 @@ impl TensorType {
     /// The bytes that the tensor takes in memory.
     pub fn bytes(&self) -> u64 {
         self.elements().saturating_mul(self.element.bytes())
+    }
+
+    /// The bytes that it takes on a device, [packed](Element::is_packable) if it can be.
+    pub fn packed_bytes(&self) -> u64 {
+        if self.element.is_packable() {
+            self.elements().div_ceil((8 / self.element.bits()).into())
+        } else {
+            self.bytes()
+        }
     }
 }
 

@@ -46,7 +46,7 @@ impl Program {
         self.check_memory()?;
         let mut returned = HashSet::new();
         for (position, result) in self.results.iter().enumerate() {
-            let view = self.sized_view(result.view, result.ty.bytes())?;
+            let view = self.sized_view(result.view, self.result_bytes(position))?;
             require!(view.offset == 0, "result {position} does not start its allocation");
             require!(returned.insert(view.allocation), "result {position} shares its allocation with another");
             let constant = matches!(self.allocations[view.allocation], Allocation::Constant(_));
@@ -58,7 +58,7 @@ impl Program {
     /// The size of an allocation of a valid program, without its padding.
     pub fn allocation_bytes(&self, allocation: usize) -> u64 {
         match &self.allocations[allocation] {
-            Allocation::Argument(position) => self.arguments[*position].ty.bytes(),
+            Allocation::Argument(position) => self.argument_bytes(*position),
             Allocation::Constant(data) => data.len() as u64,
             Allocation::Fresh(bytes) => *bytes,
         }

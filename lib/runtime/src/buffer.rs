@@ -9,7 +9,7 @@ use metalx_program::{Element, TensorType};
 
 use crate::pool::Block;
 use crate::queue::{Lineage, Queue};
-use crate::{Error, Result};
+use crate::{Error, Result, packing};
 
 /// A dense, row-major tensor on a device, whose value may still be on its way.
 ///
@@ -19,6 +19,8 @@ use crate::{Error, Result};
 pub struct Buffer {
     pub(crate) ty: Arc<TensorType>,
     pub(crate) block: Arc<Block>,
+    /// The bits that the block has for each byte that the host sees: 8, unless it is [packed](packing).
+    pub(crate) bits: u32,
     pub(crate) lineage: Lineage,
 }
 
@@ -58,17 +60,23 @@ impl Buffer {
         &self.ty
     }
 
+    /// The memory that it takes on the device, where elements of 4 and 2 bits are packed.
+    pub fn device_bytes(&self) -> u64 {
+        packing::device_bytes(self.ty.bytes(), self.bits)
+    }
+
     /// A number that two live buffers share only if they share their memory.
     pub fn memory_id(&self) -> usize {
         Arc::as_ptr(&self.block.memory).addr()
     }
 
-    /// Where the host can read its value without a copy, on a device that shares the host's memory.
+    /// Where the host can read its value without a copy, on a device that shares the host's memory. A packed
+    /// buffer has no such place.
     ///
     /// The bytes are valid from when [`Buffer::wait`] returns until the last handle is dropped or given to a program.
     /// They must not be written.
     pub fn host_address(&self) -> Option<NonNull<u8>> {
-        self.block.memory.host_address()
+        self.block.memory.host_address().filter(|_| self.bits == u8::BITS)
     }
 
     /// The point at which its value is complete.
@@ -90,7 +98,16 @@ impl Buffer {
     pub fn read(&self, data: &mut [u8]) -> Result<()> {
         check_length(&self.ty, data.len())?;
         self.wait()?;
-        if data.is_empty() { Ok(()) } else { self.block.memory.read(0, data) }
+        if data.is_empty() {
+            return Ok(());
+        }
+        if self.bits == u8::BITS {
+            return self.block.memory.read(0, data);
+        }
+        let mut packed = vec![0; self.device_bytes() as usize];
+        self.block.memory.read(0, &mut packed)?;
+        packing::unpack(&packed, self.bits, data);
+        Ok(())
     }
 
     /// Waits for its value and returns it.

@@ -8,6 +8,10 @@ pub const SOURCE: &str = include_str!("builtin.metal");
 pub const COPY_GROUP_BYTES: u64 = 256 * 16;
 /// The most that one dispatch of [`Builtin::Copy`] moves, so that it stays short.
 pub const COPY_DISPATCH_BYTES: u64 = 256 << 20;
+/// The bytes that one threadgroup of [`Builtin::Repack`] writes, one in each thread.
+pub const REPACK_GROUP_BYTES: u64 = 256;
+/// The most elements of one dispatch of it, which then takes about as long as the longest copy.
+pub const REPACK_DISPATCH_ELEMENTS: u64 = 64 << 20;
 
 /// A position in [`kernels`].
 #[derive(Clone, Copy)]
@@ -16,6 +20,7 @@ pub enum Builtin {
     ClearWord,
     OpenGuard,
     UpdateGuard,
+    Repack,
 }
 
 pub fn kernels() -> Vec<Kernel> {
@@ -31,5 +36,6 @@ pub fn kernels() -> Vec<Kernel> {
         kernel("metalx_clear_word", 1, &[true], 2),
         kernel("metalx_open_guard", 1, &[true], 2),
         kernel("metalx_update_guard", 1, &[true, false], 2),
+        kernel("metalx_repack", 256, &[false, true], 5_000),
     ]
 }

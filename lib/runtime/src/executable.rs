@@ -19,7 +19,10 @@ pub struct Executable {
     pub(crate) pipelines: Vec<Pipeline>,
     /// The constant allocations, in order.
     constants: Vec<Arc<Block>>,
-    result_types: Vec<Arc<TensorType>>,
+    /// The bits in which the kernels take each byte of an argument, as a [`Buffer`] counts them.
+    argument_bits: Vec<u32>,
+    /// The type of each result, and those bits.
+    result_types: Vec<(Arc<TensorType>, u32)>,
     scratch_bytes: u64,
     pace: Arc<Pace>,
 }
@@ -92,9 +95,15 @@ impl Executable {
                 Allocation::Fresh(_) | Allocation::Argument(_) => {}
             }
         }
-        let result_types = program.results.iter().map(|result| Arc::new(result.ty.clone())).collect();
+        let bits = |ty: &TensorType, bytes: u64| if bytes < ty.bytes() { ty.element.bits() } else { u8::BITS };
+        let arguments = program.arguments.iter().enumerate();
+        let argument_bits = arguments.map(|(k, argument)| bits(&argument.ty, program.argument_bytes(k))).collect();
+        let results = program.results.iter().enumerate();
+        let result_types = results
+            .map(|(k, result)| (Arc::new(result.ty.clone()), bits(&result.ty, program.result_bytes(k))))
+            .collect();
         let pace = runtime.new_pace();
-        Ok(Executable { runtime, program, pipelines, constants, result_types, scratch_bytes, pace })
+        Ok(Executable { runtime, program, pipelines, constants, argument_bits, result_types, scratch_bytes, pace })
     }
 
     /// The program. Scratch that is too large for one of the device's buffers is several allocations in it.
@@ -137,8 +146,12 @@ impl Executable {
         let lineage = flushed?;
 
         let results = self.program.results.iter().zip(&self.result_types);
-        let results =
-            results.map(|(result, ty)| Buffer { ty: ty.clone(), block: executor.block(result.view).clone(), lineage });
+        let results = results.map(|(result, (ty, bits))| Buffer {
+            ty: ty.clone(),
+            block: executor.block(result.view).clone(),
+            bits: *bits,
+            lineage,
+        });
         let results = results.collect();
         Ok(Output { results, done: Event { queue: queue.clone(), lineage }, stats: executor.stats })
     }
@@ -163,9 +176,13 @@ impl Executable {
 
     /// The memory of each of the program's allocations, for one run.
     fn allocate(&self, mut arguments: Vec<Buffer>, stats: &mut Stats, job: &mut Job) -> Result<Vec<Arc<Block>>> {
-        for (buffer, argument) in arguments.iter_mut().zip(&self.program.arguments) {
-            if argument.donated && Arc::get_mut(&mut buffer.block).is_none() {
-                buffer.block = self.runtime.copy_block(&buffer.block, argument.ty.bytes(), job)?;
+        for ((buffer, argument), &bits) in arguments.iter_mut().zip(&self.program.arguments).zip(&self.argument_bits) {
+            // A program of format version 1 takes and gives narrow elements a byte each. One element is the same anyhow.
+            if buffer.bits != bits && argument.ty.elements() > 1 {
+                buffer.block = self.runtime.repack(buffer, bits, job)?;
+                stats.dispatches += 1;
+            } else if argument.donated && Arc::get_mut(&mut buffer.block).is_none() {
+                buffer.block = self.runtime.copy_block(&buffer.block, buffer.device_bytes(), job)?;
                 stats.dispatches += 1;
             }
         }

@@ -29,6 +29,7 @@ mod executor;
 mod fork;
 mod hooks;
 mod msl;
+mod packing;
 mod pool;
 pub mod probes;
 mod queue;

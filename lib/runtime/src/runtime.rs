@@ -7,11 +7,13 @@ use std::sync::{Arc, OnceLock};
 use metalx_program::{Kernel, Program, TensorType};
 
 use crate::buffer::{check_length, without_spare_bits};
-use crate::builtin::{self, Builtin, COPY_DISPATCH_BYTES, COPY_GROUP_BYTES};
+use crate::builtin::{
+    self, Builtin, COPY_DISPATCH_BYTES, COPY_GROUP_BYTES, REPACK_DISPATCH_ELEMENTS, REPACK_GROUP_BYTES,
+};
 use crate::device::{Binding, Device, Launch, Pipeline};
 use crate::pool::{Block, Pool};
 use crate::queue::{Job, Lineage, Pace, Queue};
-use crate::{Buffer, DeviceInfo, Error, Executable, MemoryStats, Result, devices, probes};
+use crate::{Buffer, DeviceInfo, Error, Executable, MemoryStats, Result, devices, packing, probes};
 
 /// An open device. Clones are handles to the same one, and may be used from any thread.
 #[derive(Clone)]
@@ -107,8 +109,9 @@ impl Runtime {
     /// Of an element that is narrower than its byte, only the low bits count; any byte but zero is a true boolean.
     pub fn upload(&self, ty: TensorType, data: &[u8]) -> Result<Buffer> {
         check_length(&ty, data.len())?;
-        let block = self.upload_block(&without_spare_bits(ty.element, data))?;
-        Ok(Buffer { ty: Arc::new(ty), block, lineage: Lineage::default() })
+        let bits = packing::packed_bits(ty.element);
+        let block = self.upload_block(&packing::pack(&without_spare_bits(ty.element, data), bits))?;
+        Ok(Buffer { ty: Arc::new(ty), block, bits, lineage: Lineage::default() })
     }
 
     /// Queues a copy of a buffer into new memory.
@@ -117,8 +120,8 @@ impl Runtime {
             return Err(Error::InvalidArgument("the buffer belongs to another runtime".into()));
         }
         let mut job = self.queue().job([buffer.lineage], self.new_pace())?;
-        let block = self.copy_block(&buffer.block, buffer.ty.bytes(), &mut job)?;
-        Ok(Buffer { ty: buffer.ty.clone(), block, lineage: self.queue().flush(job.lineage)? })
+        let block = self.copy_block(&buffer.block, buffer.device_bytes(), &mut job)?;
+        Ok(Buffer { block, lineage: self.queue().flush(job.lineage)?, ..buffer.clone() })
     }
 
     /// The pace of a program that has not run yet.
@@ -195,6 +198,22 @@ impl Runtime {
             let buffers = [source, &target].map(|block| Binding { memory: &block.memory, offset, bytes });
             let groups = bytes.div_ceil(COPY_GROUP_BYTES) as u32;
             self.dispatch_builtin(Builtin::Copy, groups, &buffers, &[bytes.div_ceil(16) as u32], job)?;
+        }
+        Ok(Arc::new(target))
+    }
+
+    /// Queues a copy of `buffer` that has `bits` for each element.
+    pub(crate) fn repack(&self, buffer: &Buffer, bits: u32, job: &mut Job) -> Result<Arc<Block>> {
+        let count = buffer.ty.bytes();
+        let target = self.pool().take(packing::device_bytes(count, bits))?;
+        for first in (0..count).step_by(REPACK_DISPATCH_ELEMENTS as usize) {
+            let count = REPACK_DISPATCH_ELEMENTS.min(count - first);
+            let buffers = [(&*buffer.block, buffer.bits), (&target, bits)].map(|(block, bits)| {
+                let [offset, bytes] = [first, count].map(|elements| packing::device_bytes(elements, bits));
+                Binding { memory: &block.memory, offset, bytes }
+            });
+            let groups = buffers[1].bytes.div_ceil(REPACK_GROUP_BYTES) as u32;
+            self.dispatch_builtin(Builtin::Repack, groups, &buffers, &[count as u32, buffer.bits, bits], job)?;
         }
         Ok(Arc::new(target))
     }

@@ -57,6 +57,32 @@ fn the_spare_bits_of_narrow_elements_never_reach_the_device() {
 }
 
 #[test]
+fn narrow_elements_are_packed_unless_a_program_takes_a_byte_for_each() {
+    let runtime = runtime();
+    let ty = TensorType { element: Element::U4, shape: vec![8] };
+    // A program that returns its argument, and the first word of it as the kernel sees that.
+    let with_words = |words: usize| {
+        let mut b = Builder::new();
+        let (value, seen) = (b.argument(words, true), b.fresh(1));
+        let step = b.scalar(&[seen], &[value], "out0[0] = in0[0];");
+        let mut program = b.finish(vec![step], &[value, seen]);
+        (program.arguments[0].ty, program.results[0].ty) = (ty.clone(), ty.clone());
+        program
+    };
+    let elements = [1, 2, 3, 4, 5, 6, 7, 8];
+    let mut buffer = runtime.upload(ty.clone(), &elements).unwrap();
+    assert_eq!(buffer.device_bytes(), 4);
+    for (words, version, first_word) in [(2, 1, 0x0403_0201), (1, 2, 0x8765_4321), (1, 2, 0x8765_4321)] {
+        assert_eq!(with_words(words).to_bytes()[MAGIC.len()], version);
+        let results = runtime.load(with_words(words)).unwrap().run(vec![buffer]).unwrap().results;
+        assert_eq!((results[0].to_vec().unwrap(), download(&results[1])), (elements.into(), vec![first_word]));
+        buffer = results[0].clone();
+    }
+    let bytes = buffer.bitcast(TensorType { element: Element::U8, ..ty }).unwrap();
+    assert_eq!(bytes.to_vec().unwrap(), elements);
+}
+
+#[test]
 fn repeated_runs_reuse_memory() {
     let runtime = runtime();
     let executable = runtime.load(increment(64)).unwrap();
