@@ -29,7 +29,17 @@ def initialize() -> None:
     if not is_wanted():
         return
     # A process that does not use metalx never meets a private name of JAX's.
-    from metalx import buffer_callback, callbacks, custom_kernels, distributed, dlpack, jax_private, linalg, reports
+    from metalx import (
+        buffer_callback,
+        callbacks,
+        custom_kernels,
+        distributed,
+        dlpack,
+        jax_private,
+        linalg,
+        products,
+        reports,
+    )
 
     attach = ctypes.PyDLL(str(library_path())).metalx_attach_python
     attach.argtypes = [ctypes.py_object, ctypes.c_ulong]
@@ -49,6 +59,7 @@ def initialize() -> None:
     jax_private.register_broadcasts()
     jax_private.prepare_modules(distributed.for_one_device)
     linalg.register()
+    products.register()
 
 
 def answer(target: bytes, config: bytes, *operands: bytes) -> tuple[Buffer, ...]:

@@ -64,9 +64,9 @@ if it is out of date. No figure here was measured on Apple hardware.
 | Types | In a kernel |
 |---|---|
 | `i1` | `bool`; a byte in memory |
-| `i2`, `i4`, `i8`, `i16` and their unsigned forms | Computed in 32 bits and wrapped; at least a byte in memory |
+| `i2`, `i4`, `i8`, `i16` and their unsigned forms | Computed in 32 bits and wrapped; `i2` and `i4` are [packed](products.md#quantized-weights) in arguments and results |
 | `i32`, `i64`, `ui32`, `ui64` | Native |
-| {small_floats}, `bf16`, `f16` | Computed in `f32` and rounded after each op; at least a byte in memory |
+| {small_floats}, `bf16`, `f16` | Computed in `f32` and rounded after each op, except in [long sums](kernels.md#long-sums-of-narrow-floats) |
 | `f32` | Native, with fast math off. Metal may flush subnormals to zero |
 | `f64` | Software on 64-bit integers, subnormals included. A program without `f64` has none of that code |
 | `complex<f32>`, `complex<f64>` | A pair of the part's type |

@@ -68,7 +68,7 @@ def test_products_conversions_and_elementwise_ops(run):
 
 def test_weights_are_not_stored_dequantized(metalx):
     weights = "tensor<4096x4096x!quant.uniform<i8:f32, 0.1:3>>"
-    for rows in (1, 8):
+    for rows in (1, 4096):
         x = f"tensor<{rows}x4096xf32>"
         program = f"""func.func @main(%x: {x}, %w: {weights}) -> {x} {{
           %y = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0] : ({x}, {weights}) -> {x}

@@ -233,12 +233,16 @@ impl Chooser<'_> {
         if cone.is_free() || cone.is_mask {
             return None;
         }
-        // 7. Evaluations are counted for one run of a root, and a loop around that multiplies them.
+        // 7. Weights are quantized to save memory, so their products unpack them again for every tile and in every trip.
+        if cone.unpacks(op) && demands.keys().all(|&root| is_product(self.ops[root])) {
+            return None;
+        }
+        // 8. Evaluations are counted for one run of a root, and a loop around that multiplies them.
         if !is_view(body) && demands.keys().any(|&root| is_in_other_loop(self.ops[root], op)) {
             return Some("it would move into a loop");
         }
 
-        // 8. Otherwise the cheaper wins. Sorting makes the sums independent of the order of a hash map.
+        // 9. Otherwise the cheaper wins. Sorting makes the sums independent of the order of a hash map.
         let mut evaluations: Vec<f64> = demands.values().map(|demand| demand.evaluations).collect();
         evaluations.sort_by(f64::total_cmp);
         let producer = Producer {
@@ -271,6 +275,10 @@ fn nesting_of(read: &Read, op: Op) -> usize {
 /// Whether a map only rearranges one tensor, as a reshape, a transpose or a slice does.
 fn is_view(body: &Body) -> bool {
     body.flops == 0.0 && body.reads.len() == 1
+}
+
+fn is_product(op: Op) -> bool {
+    ops::Contract::is(op) || ops::Attention::is(op)
 }
 
 /// Whether `root` is inside a loop that `producer` is not in.

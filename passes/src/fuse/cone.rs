@@ -15,6 +15,10 @@ pub const FREE_FLOPS: f64 = 2.0;
 const MASK_FLOPS: f64 = 12.0;
 /// The least side of a mask, by which its elements outnumber those of the positions or lengths that it is made from.
 const MASK_GROWTH: i64 = 128;
+/// The most instructions that dequantize one element: twice what it takes to shift, mask, convert, scale and offset.
+const UNPACKING_FLOPS: f64 = 16.0;
+/// The most that quantized weights take of the bytes of their values: 8 bits for 16, and a scale for each small group.
+const UNPACKED_FRACTION: f64 = 0.75;
 /// The most sources that a cone records, which keeps the analysis linear.
 const MAX_SOURCES: usize = 16;
 /// Where a cone's arithmetic stops growing. Through a chain of stencils it would do so exponentially.
@@ -105,6 +109,19 @@ impl Cone {
         let reads_little =
             self.sources.is_empty() || (result.element().is_bool() && data * MASK_GROWTH <= result.count());
         self.flops <= MASK_FLOPS && reads_little && result.count() >= MASK_GROWTH * MASK_GROWTH
+    }
+
+    /// Whether the map `op`, whose cone this is, dequantizes: with little arithmetic, it makes much more than it reads,
+    /// and most of what it reads is codes, with at least a bit for each element.
+    pub fn unpacks(&self, op: Op) -> bool {
+        let (elements, bytes) = (op.result(0).ty().count(), op.result(0).ty().bytes());
+        let is_code = |ty: Type| ty.element().is_integer() || ty.element().bits() <= 8;
+        // A step that still gives codes, such as a shift, need not have grown yet.
+        let fraction = if op.result(0).element().is_integer() { 1.0 } else { UNPACKED_FRACTION };
+        let largest = self.sources.iter().map(|(tensor, _)| tensor.ty()).max_by_key(|ty| ty.bytes());
+        largest.is_some_and(|codes| is_code(codes) && 8 * codes.bytes() >= elements)
+            && self.flops <= UNPACKING_FLOPS
+            && self.bytes(elements as f64) <= fraction * bytes as f64
     }
 
     /// Adds the cone of a producer that is evaluated `times` times for each element.

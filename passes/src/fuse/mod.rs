@@ -10,13 +10,18 @@ mod expand_sorts;
 mod form_attention;
 mod fuse_producers;
 mod fuse_scores;
+mod guard_updates;
 mod merge_siblings;
+mod read_through_updates;
 mod recompute;
 mod recompute_stacks;
 mod select_updates;
 mod skip_hidden_keys;
 mod sort_scatters;
+mod spread_scatters;
 mod unroll_reductions;
+mod update_in_place;
+mod widen_accumulations;
 
 use crate::{Level, Stage};
 
@@ -25,11 +30,16 @@ pub const STAGE: Stage = Stage {
     summary: "Put producers into their consumers",
     takes: Level::Loops..=Level::Loops,
     passes: &[
+        guard_updates::PASS,
         sort_scatters::PASS,
         expand_sorts::PASS,
         form_attention::PASS,
+        read_through_updates::PASS,
+        widen_accumulations::PASS,
+        spread_scatters::PASS,
         unroll_reductions::PASS,
         fuse_producers::PASS,
+        update_in_place::PASS,
         recompute_stacks::PASS,
         select_updates::PASS,
         fuse_scores::PASS,

@@ -1,58 +1,15 @@
 //! Products and convolutions: sums of products of two reads.
 
+use metalx_dialect::Value;
 use metalx_dialect::index::Expr;
-use metalx_dialect::ops::{self, stablehlo};
-use metalx_dialect::{Op, Type, Value};
+use metalx_dialect::ops::stablehlo;
 
 use super::convert::Lowering;
 use super::layout::undilate;
-use super::scalar;
+use super::precision::Precision;
 use super::window::Windows;
 use crate::analysis::convolution::Roles;
 use crate::util::{ceil_div, interleave, other_axes, pick};
-
-/// The types in which a product is formed and summed. Floats narrower than `f32` are summed in it.
-struct Precision {
-    factor: Type,
-    sum: Type,
-    result: Type,
-}
-
-impl Precision {
-    fn of(op: Op) -> Precision {
-        let (left, right, result) = (op.operand(0).element(), op.operand(1).element(), op.result(0).element());
-        let floats = [left, right, result].into_iter().filter(|ty| ty.is_float());
-        let sum = match floats.map(Type::bits).max() {
-            Some(64) if !result.is_complex() => Type::f64(),
-            Some(_) if !result.is_complex() => Type::f32(),
-            _ => result,
-        };
-        let half = left == right && (left.is_f16() || left.is_bf16()) && sum.is_f32();
-        Precision { factor: if half { left } else { sum }, sum, result }
-    }
-
-    fn factor(&self, cx: &Lowering, operand: Value, index: &[Expr]) -> Value {
-        scalar::convert(&cx.b, cx.read(operand, index), operand.element(), self.factor)
-    }
-
-    /// A `contract` whose `factors` get the result's index and the summed one.
-    fn contract(
-        &self,
-        cx: &Lowering,
-        [shape, over]: [&[i64]; 2],
-        [rows, columns]: [&[usize]; 2],
-        factors: impl FnOnce(&[Expr], &[Expr]) -> Vec<Value>,
-    ) -> Value {
-        let body = cx.b.body(&[shape, over].concat(), |point| factors(&point[..shape.len()], &point[shape.len()..]));
-        ops::Contract::build(&cx.b, over, rows, columns, body).result(Type::tensor(shape, self.sum.signless()))
-    }
-
-    /// The result of `op`, whose element at an index is that of `sums` at `place`.
-    fn finish(&self, cx: &Lowering, op: Op, sums: Value, place: impl FnOnce(&[Expr]) -> Vec<Expr>) -> Value {
-        let element = |index: &[Expr]| scalar::convert(&cx.b, cx.b.read(sums, &place(index)), self.sum, self.result);
-        cx.b.map(&op.result(0).shape(), element)
-    }
-}
 
 /// One operand of a `dot_general`, with its axes by their roles.
 struct Factor {
@@ -85,7 +42,7 @@ pub fn dot_general(cx: &Lowering, op: stablehlo::DotGeneral) -> Value {
         };
         vec![read(&left, &rows), read(&right, &columns)]
     });
-    if precision.sum == precision.result { sums } else { precision.finish(cx, *op, sums, <[Expr]>::to_vec) }
+    if precision.sums_in_result_type() { sums } else { precision.finish(cx, *op, sums, <[Expr]>::to_vec) }
 }
 
 fn arranged(roles: &Roles, outer: Expr, feature: Expr, spatial: &[Expr]) -> Vec<Expr> {
@@ -143,11 +100,7 @@ pub fn convolution(cx: &Lowering, op: stablehlo::Convolution) -> Value {
         let place: Vec<Expr> = outs.spatial.iter().map(|&axis| whole(axis)).collect();
         let (source, inside) = undilate(b, &windows.position(&place, &tap), &windows.base_dilations, &extent);
         let factor = |present: Value, operand: Value, index: Vec<Expr>| {
-            b.if_else(
-                present,
-                || vec![precision.factor(cx, operand, &index)],
-                || vec![b.zero(precision.factor.signless())],
-            )[0]
+            b.if_else(present, || vec![precision.factor(cx, operand, &index)], || vec![precision.zero(b)])[0]
         };
         let batch = whole(outs.outer) + group * if batch_groups > 1 { shape[outs.outer] } else { 0 };
         let feature = channel + group * if feature_groups > 1 { depth } else { 0 };

@@ -12,11 +12,11 @@
 use std::cell::{Cell, RefCell};
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::ops::{self, Reading, annotations, arith, func, stablehlo};
+use metalx_dialect::ops::{self, Reading, annotations, arith, chlo, func, stablehlo};
 use metalx_dialect::{Attr, Block, Builder, Error, Op, Pass, Result, Type, Value, types};
 use rustc_hash::FxHashMap;
 
-use super::{contraction, control, indexing, layout, nested, reduction, scalar, window};
+use super::{contraction, control, indexing, layout, nested, ragged, reduction, scalar, window};
 use crate::analysis::main_function;
 use crate::normalize::check_normalized;
 use crate::rewrite::erase_dead;
@@ -165,6 +165,7 @@ impl Lowering {
             Some(Sort(op)) => return reduction::sort(self, op),
             Some(SelectAndScatter(op)) => window::select_and_scatter(self, op),
             Some(DotGeneral(op)) => contraction::dot_general(self, op),
+            None if let Some(op) = chlo::RaggedDot::cast(op) => ragged::lower(self, op),
             Some(Convolution(op)) => contraction::convolution(self, op),
             Some(DynamicUpdateSlice(op)) => indexing::dynamic_update_slice(self, op),
             Some(Concatenate(op)) => layout::concatenate(self, op),

@@ -10,6 +10,9 @@ mod hoist_invariants;
 mod indexing;
 mod layout;
 mod nested;
+mod pack_bits;
+mod precision;
+mod ragged;
 mod reduction;
 mod scalar;
 mod scalar_float;
@@ -25,5 +28,5 @@ pub const STAGE: Stage = Stage {
     name: "metalx-loops",
     summary: "Turn StableHLO into loop-level ops",
     takes: Level::Input..=Level::Loops,
-    passes: &[convert::PASS, simplify_carries::PASS, count_loops::PASS, hoist_invariants::PASS],
+    passes: &[convert::PASS, simplify_carries::PASS, count_loops::PASS, hoist_invariants::PASS, pack_bits::PASS],
 };

@@ -1,14 +1,14 @@
 //! Ops over sliding windows.
 
 use metalx_dialect::index::{Expr, flatten};
-use metalx_dialect::ops::stablehlo;
+use metalx_dialect::ops::{Map, stablehlo};
 use metalx_dialect::{Attr, Predicate, Type, Value};
 
 use super::convert::Lowering;
 use super::layout::undilate;
 use super::reduction::Folding;
 use crate::analysis::windows::WindowAttributes;
-use crate::rewrite::in_sequence;
+use crate::rewrite::{Accumulator, in_sequence};
 use crate::util::ceil_div;
 
 /// Where the windows of an op lie, axis by axis.
@@ -106,8 +106,11 @@ pub fn select_and_scatter(cx: &Lowering, op: stablehlo::SelectAndScatter) -> Val
     let promoted = |old: Value, index: &[Expr]| super::scalar::convert(b, cx.read(old, index), old.element(), element);
     let covering: Vec<i64> =
         sizes.iter().zip(&windows.strides).map(|(&size, &stride)| ceil_div(size, stride)).collect();
+    let combiner = b.combiner(&[element.signless()], |total, next| cx.scalar_block(op.scatter(), &[total[0], next[0]]));
+    let accumulator = Accumulator::new(combiner, covering.iter().product());
     let result = b.map(&shape, |index| {
-        in_sequence(b, &covering, &[promoted(op.operand(2), &[])], |nth, total| {
+        let initial = accumulator.widen(b, &[promoted(op.operand(2), &[])]);
+        let total = in_sequence(b, &covering, &initial, |nth, total| {
             let axis = |a: usize| {
                 let (padded, back) = (&index[a] + windows.low[a], covering[a] - 1 - &nth[a]);
                 (&padded / windows.strides[a] - &back, &padded % windows.strides[a] + back * windows.strides[a])
@@ -118,11 +121,18 @@ pub fn select_and_scatter(cx: &Lowering, op: stablehlo::SelectAndScatter) -> Val
             let take = || {
                 let chosen =
                     b.compare(Predicate::Eq, b.read(selected, &window), b.integer(&flatten(&tap, &sizes), word));
-                let sum = cx.scalar_block(op.scatter(), &[total[0], promoted(source, &window)])[0];
+                let sum = if accumulator.is_widened() {
+                    accumulator.combine(b, total, &accumulator.widen(b, &[promoted(source, &window)]))[0]
+                } else {
+                    cx.scalar_block(op.scatter(), &[total[0], promoted(source, &window)])[0]
+                };
                 vec![b.select(chosen, sum, total[0])]
             };
             b.if_else(covers, take, || total.to_vec())
-        })[0]
+        });
+        accumulator.round(b, &total)[0]
     });
+    // A block is freed with the op that holds it.
+    Map::build(b, combiner).finish().erase();
     cx.finish(result.op().expect("a map"))[0]
 }

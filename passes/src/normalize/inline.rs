@@ -70,6 +70,9 @@ pub fn callee(op: Op) -> Option<String> {
 
 /// Turns a composite back into the CHLO op that it stands for, where that is faster than its decomposition.
 fn recognise(composite: stablehlo::Composite) {
+    if composite.name() == chlo::RaggedDot::NAME {
+        return super::ragged_composite::recognise(composite);
+    }
     let (b, results) = (Builder::before(*composite), composite.result_types());
     let [operand] = composite.inputs()[..] else { return };
     let k = composite.composite_attributes().and_then(|attributes| annotations::K.entry(attributes).ok()?);

@@ -34,6 +34,7 @@ pub fn is_legal(op: Op) -> bool {
         Some(DotGeneral(_)) => !packed_dot::is_packed(op),
         Some(_) => stablehlo::ElementwiseOp::is(op) && !complex::needs_expansion(op),
         None if chlo::Erf::is(op) || chlo::Erfc::is(op) => op.operand(0).element().is_float(),
+        None if chlo::RaggedDot::is(op) => !super::chlo::needs_expansion(op),
         None if arith::Constant::is(op) => op.result(0).ty().is_tensor(),
         None => matches!(
             op.name(),

@@ -22,6 +22,7 @@ mod one_device;
 mod packed_dot;
 mod packing;
 mod quantized;
+mod ragged_composite;
 mod random;
 mod rewrite;
 mod scalar_function;

@@ -20,7 +20,7 @@ use super::tile_timing::{ProductSize, Tiling, chunk_depth};
 use crate::analysis::attention::Products;
 use crate::analysis::forms::{is_small_in_loop, matrix_shape};
 use crate::analysis::product::Product;
-use crate::analysis::{Reduction, main_block, tensor_ops};
+use crate::analysis::{LiveDepth, Reduction, main_block, tensor_ops};
 use crate::target::tiles::{Tile, for_attention, table};
 use crate::target::{self, MatrixInstruction, Target};
 
@@ -91,7 +91,12 @@ fn tile_product(target: &Target, op: Op, wishes: &Wishes) -> Result {
     let ([rows, columns], depth) = (product.size(), product.count(&product.depth));
     let size =
         ProductSize { batch: product.count(&product.batch), rows, columns, depth, sum_bytes: product.sum.bytes() };
-    let split_counts = wishes.splits.map_or_else(|| split_counts(target, op, depth), |splits| vec![splits]);
+    let split_counts = match wishes.splits {
+        // If data cuts the depth short, all chunks but the first few would be empty.
+        _ if ops::Contract::cast(op).and_then(LiveDepth::of).is_some() => vec![1],
+        Some(splits) => vec![splits],
+        None => split_counts(target, op, depth),
+    };
 
     let (mut tilings, mut first_fault) = (Vec::new(), None);
     for (tile, efficiency) in table(target, product.factor, !wishes.scalar) {

@@ -17,7 +17,7 @@ use metalx_dialect::{Builder, Op, Pass, Result, Type, ops};
 
 use crate::analysis::forms::matrix_shape;
 use crate::analysis::product::{main_read, own_axes};
-use crate::analysis::{Body, main_block, reader, tensor_ops};
+use crate::analysis::{Body, LiveDepth, main_block, reader, tensor_ops};
 use crate::rewrite::{Inliner, Verbatim};
 use crate::target;
 use crate::util::{interleave, other_axes, pick};
@@ -69,12 +69,13 @@ fn result_order(op: Op) -> Option<Vec<usize>> {
 }
 
 /// The summed axes, from the one along which the larger factor moves most in memory to the one along which it moves
-/// least. An axis on which it does not depend goes first. Those of an `attention` keep their order.
+/// least. An axis on which it does not depend goes first. Those of an `attention` keep their order, and so do those
+/// of a product whose slowest is cut short.
 fn depth_order(op: Op) -> Vec<usize> {
     let body = Body::of(op);
     let mut order: Vec<usize> = (op.result(0).shape().len()..body.domain.len()).collect();
     if let Some(read) = main_read(&body, &[own_axes(op, 0), own_axes(op, 1)].concat())
-        && ops::Contract::is(op)
+        && ops::Contract::cast(op).is_some_and(|product| LiveDepth::of(product).is_none())
     {
         let position = read.position();
         let moved = |along: Option<Var>| position.evaluate(&|var| var.low + i64::from(Some(var) == along));

@@ -72,7 +72,7 @@ pub fn team_sizes(candidate: &Candidate, partition: &Partition) -> Vec<i64> {
     sizes
 }
 
-/// The kernel with a team of `size` threads for each point of `partition`, unless its replicated tensors do not fit.
+/// The kernel with a team of `size` threads for each point of `partition`, unless its tensors do not suit that.
 pub fn team_form(candidate: &Candidate, partition: &Partition, size: i64) -> Option<Form> {
     let (target, teams) = (candidate.target, Teams { candidate, partition, size });
     let replicated_bytes = teams.replicated_bytes();
@@ -91,6 +91,17 @@ pub fn team_form(candidate: &Candidate, partition: &Partition, size: i64) -> Opt
         let is_sure_to_fit = all_fit && !candidate.outputs.contains(&tensor);
         !is_sure_to_fit && partition.bytes_per_team(tensor) > room / 2
     };
+
+    // Teams that each update a column of a tensor in device memory would all write to every one of its cache lines.
+    let updates_column = |member: &&Member| {
+        let updated = member.op.result(0);
+        let fastest = updated.shape().iter().rposition(|&size| size > 1);
+        let is_by_column = partition.value_axes.get(&updated).zip(fastest).is_some_and(|(axes, it)| axes.contains(&it));
+        member.is_scatter() && is_by_column && spills(updated)
+    };
+    if size > 1 && !candidate.has_loop() && candidate.members.iter().any(updates_column) {
+        return None;
+    }
 
     let (mut latency, mut instructions) = (0.0, 0.0);
     for member in &candidate.members {

@@ -1,5 +1,6 @@
 //! Ways of building and changing IR that several stages use.
 
+mod accumulate;
 mod arithmetic;
 mod bundles;
 mod copies;
@@ -8,7 +9,9 @@ mod dictionaries;
 pub mod floats;
 mod inline;
 mod reduction;
+mod updates;
 
+pub use accumulate::Accumulator;
 pub use arithmetic::{add, multiply};
 pub use bundles::bundle;
 pub use copies::{copy_before, copy_in_team};
@@ -16,3 +19,4 @@ pub use dead::{discard, erase_dead};
 pub use dictionaries::edit_entries;
 pub use inline::{Inliner, Verbatim, rebuild};
 pub use reduction::in_sequence;
+pub use updates::Update;

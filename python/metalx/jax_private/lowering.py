@@ -8,6 +8,7 @@ from jax import lax
 from jax._src import buffer_callback, callback, checkify, core, debugging, dtypes
 from jax._src.export import _export
 from jax._src.interpreters import ad, mlir
+from jax._src.lax import lax as primitives
 from jax._src.lax import linalg, parallel
 from jax._src.pallas import pallas_call
 from jax.extend.core import Primitive
@@ -24,6 +25,9 @@ lu_p, lu_in_blocks = linalg.lu_p, linalg._lu_python
 LAPACK_PRIMITIVES = (linalg.eig_p, linalg.schur_p, linalg.hessenberg_p, linalg.tridiagonal_p, linalg.geqp3_p)
 
 buffer_callback_p, ExecutionStage = buffer_callback.buffer_callback_p, buffer_callback.ExecutionStage
+ragged_dot_general_p = primitives.ragged_dot_general_p
+dot_rule: Rule = primitives._dot_general_lower
+ragged_dot_rule: Rule = primitives._ragged_dot_general_lower
 
 eval_context = core.eval_context
 canonicalize_dtype = dtypes.canonicalize_dtype

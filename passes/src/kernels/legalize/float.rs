@@ -140,10 +140,22 @@ fn from_integer(b: &Builder, x: Value, signed: bool, to: Type) -> Option<Value> 
         _ if to.is_f64() => {
             call(b, &format!("mx_f64_from_{}", long(signed)), &[b.cast(extension, x, Type::int(64))], to)
         }
+        // `bf16` is the upper half of an `f32`, and holds the code of a quantized weight with no need for rounding.
+        _ if to.is_bf16() && has_eight_bits(x) => {
+            let bits = b.cast(arith::Bitcast::NAME, b.cast(conversion, x, Type::f32()), Type::int(32));
+            let upper = b.apply(arith::ShRUI::NAME, &[bits, b.int(Type::int(32), 16)]);
+            b.cast(arith::Bitcast::NAME, b.cast(arith::TruncI::NAME, upper, Type::int(16)), to)
+        }
         _ if x.ty().bits() < 32 => b.cast(conversion, b.cast(extension, x, Type::int(32)), to),
         _ if to.is_f32() => return None,
         _ => b.cast(arith::TruncF::NAME, b.cast(conversion, x, Type::f32()), to),
     })
+}
+
+/// Whether an integer has at most eight significant bits, by its type or by a mask.
+fn has_eight_bits(x: Value) -> bool {
+    let mask = arith::AndI::defining(x).and_then(|masked| masked.rhs().constant_int());
+    x.ty().bits() <= 8 || mask.is_some_and(|mask| (0..256).contains(&mask))
 }
 
 fn to_integer(b: &Builder, x: Value, signed: bool, to: Type) -> Option<Value> {

@@ -14,6 +14,7 @@ use metalx_dialect::{Attr, Op, Pass, Result, Type};
 use super::complex::{exponential, inverse};
 use super::dsl::{self, Tensor};
 use super::rewrite::{Expansion, expand, require};
+use crate::analysis::ragged::{Mode, Ragged};
 
 pub const PASS: Pass = Pass { name: "metalx-expand-chlo", summary: "Expand CHLO into StableHLO", run };
 
@@ -38,6 +39,7 @@ pub fn needs_expansion(op: Op) -> bool {
     match AnyOp::cast(op) {
         Some(AnyOp::Erf(_) | AnyOp::Erfc(_)) => !op.operand(0).element().is_float(),
         Some(AnyOp::TopK(_)) => false,
+        Some(AnyOp::RaggedDot(product)) => !Ragged::of(product).is_ok_and(|axes| axes.mode != Mode::Batch),
         Some(_) => true,
         None => called_function(op).is_some(),
     }

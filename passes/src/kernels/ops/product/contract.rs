@@ -1,12 +1,14 @@
 //! A `contract` that has a tile: each threadgroup computes one tile of the result, and runs the epilogue on it.
 
 use metalx_dialect::index::{Expr, unflatten};
+use metalx_dialect::ops::Contract;
 use metalx_dialect::{Op, Value};
 
 use super::cooperative;
-use super::main_loop::{multiply, simd_barrier, threadgroup_barrier};
+use super::main_loop::{multiply_up_to, simd_barrier, threadgroup_barrier};
 use super::span::Span;
 use super::sums::Sums;
+use crate::analysis::LiveDepth;
 use crate::analysis::product::Product;
 use crate::kernels::emit::{Element, Emitter};
 use crate::rewrite::Inliner;
@@ -42,12 +44,22 @@ pub fn lower(e: &Emitter, op: Op) {
         let nth_tile = [nth_band * band + row_in_band, column.clone()];
         let spans = [0, 1].map(|side| Span::new(e.b(), &nth_tile[side], tile.size[side], size[side]));
         let own = OwnTile { e, op, product, tile, batch: batch.clone(), spans };
-        let sums = multiply(e, product, tile, 0, |side, offset, depth| own.factor(side, offset, depth));
+        let sums =
+            multiply_up_to(e, product, tile, 0, &own.end(), |side, offset, depth| own.factor(side, offset, depth));
         own.finish(&sums);
     });
 }
 
 impl OwnTile<'_> {
+    /// The position along the depth from which this tile's factors are zero: its end, unless data cuts it short.
+    fn end(&self) -> Expr {
+        let Some(live) = Contract::cast(self.op).and_then(LiveDepth::of) else {
+            return self.product.count(&self.product.depth).into();
+        };
+        let point = self.product.point(&[(&self.product.batch, &self.batch)]);
+        Expr::of(self.e.values(self.op.body(0), &point, &[], &[live.count])[0]) * live.stride
+    }
+
     /// An element of one factor, at an offset in the tile and a position along the depth.
     fn factor(&self, side: usize, offset: &Expr, depth: &Expr) -> Value {
         let (product, factor) = (self.product, &self.product.sides[side]);

@@ -15,7 +15,7 @@
 //! its terms in the order of their indices.
 
 use metalx_dialect::index::Expr;
-use metalx_dialect::{Builder, Value, ops};
+use metalx_dialect::{Builder, Type, Value, ops};
 
 use super::prefetch::postpone_arithmetic;
 use super::slab::Slab;
@@ -55,6 +55,18 @@ pub fn multiply(
     offset: i64,
     factor: impl Fn(usize, &Expr, &Expr) -> Value,
 ) -> Vec<Value> {
+    multiply_up_to(e, product, tile, offset, &product.count(&product.depth).into(), factor)
+}
+
+/// The same where both factors are zero from the position `end` on, which the whole threadgroup agrees about.
+pub fn multiply_up_to(
+    e: &Emitter,
+    product: &Product,
+    tile: Tile,
+    offset: i64,
+    end: &Expr,
+    factor: impl Fn(usize, &Expr, &Expr) -> Value,
+) -> Vec<Value> {
     let (b, subtile) = (e.b(), Sums::new(e, tile, product.sum));
     let left = Slab::new(e, product, tile, 0, offset);
     let right = Slab::new(e, product, tile, 1, offset + left.bytes());
@@ -78,8 +90,9 @@ pub fn multiply(
     let staged = |step: &Expr| [0, 1].map(|side| slabs[side].staged(&(step % tile.buffers)));
 
     stage(fetch(&0.into()), &0.into());
-    let last_step = steps - 1;
-    let sums = subtile.accumulate(&subtile.zeros(&staged(&0.into())), last_step, |step, sums| {
+    let needed_steps = (end + (leading_zeros + tile.depth - 1)) / tile.depth;
+    let last_step = b.clamp(b.integer(&needed_steps, Type::int(if steps < 1 << 30 { 32 } else { 64 })), 1, steps) - 1;
+    let sums = subtile.accumulate(&subtile.zeros(&staged(&0.into())), last_step.clone(), |step, sums| {
         let next = fetch(&(&step + 1));
         // This waits for the slabs to be staged. Coming after the loads, it also keeps a compiler from sinking them.
         threadgroup_barrier(b);
@@ -89,14 +102,14 @@ pub fn multiply(
             threadgroup_barrier(b);
         }
         // A loop of one trip is emitted without a block of its own, and the first slabs' stores would move too.
-        if last_step > 1 {
+        if steps > 2 {
             postpone_arithmetic(e, &next.concat());
         }
         stage(next, &(step + 1));
         sums
     });
     threadgroup_barrier(b);
-    let sums = subtile.add_product(&sums, &staged(&last_step.into()), tile.depth, Heat::Cold);
+    let sums = subtile.add_product(&sums, &staged(&last_step), tile.depth, Heat::Cold);
     threadgroup_barrier(b);
     sums
 }

@@ -81,9 +81,19 @@ impl<'a> Sums<'a> {
     }
 
     /// `sums` after a loop of `steps`, each of which adds products to them.
-    pub fn accumulate(&self, sums: &[Value], steps: i64, step: impl Fn(Expr, &[Value]) -> Vec<Value>) -> Vec<Value> {
-        let Layout::Cooperative(_) = self.layout else { return self.kernel.b.for_loop(steps, sums, step) };
-        self.kernel.b.for_loop(steps, &[], |nth, _| {
+    pub fn accumulate(
+        &self,
+        sums: &[Value],
+        steps: impl Into<Expr>,
+        step: impl Fn(Expr, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let (b, steps): (_, Expr) = (&self.kernel.b, steps.into());
+        let repeat = |initial: &[Value], body: &dyn Fn(Expr, &[Value]) -> Vec<Value>| match steps.as_constant() {
+            Some(count) => b.for_loop(count, initial, body),
+            None => b.for_range(&0.into(), &steps, initial, body),
+        };
+        let Layout::Cooperative(_) = self.layout else { return repeat(sums, &step) };
+        repeat(&[], &|nth, _| {
             step(nth, sums);
             Vec::new()
         });

@@ -1,10 +1,11 @@
 //! A reduction whose lanes are neighbouring threads. With 8 lanes, threads 0 to 7 take the first result, 8 to 15 the
 //! second, and so on.
 
-use metalx_dialect::Value;
 use metalx_dialect::index::Expr;
+use metalx_dialect::{Op, Value};
 
 use super::partial::Reducer;
+use crate::analysis::Body;
 use crate::analysis::forms::SHORT_REDUCTION;
 use crate::target::metal::{SIMD, WIDE};
 use crate::util::{ceil_div, power_above, power_below};
@@ -38,7 +39,11 @@ pub fn lower(r: &Reducer, lanes: i64) {
     let (e, b, op) = (r.e, r.e.b(), r.op);
     // Wide loads need every row to start at a multiple of their width, and every lane to have one to make.
     let can_be_wide = r.length % WIDE == 0 && r.length >= lanes * WIDE;
-    let width = if can_be_wide && r.ops_per_value <= e.target().light_body_ops { WIDE } else { 1 };
+    let mut width = if can_be_wide && r.ops_per_value <= e.target().light_body_ops { WIDE } else { 1 };
+    // Eight 4-bit codes share a word. A lane that takes them all loads it once, and shifts it by constants.
+    if width == WIDE && r.length % (2 * WIDE * lanes) == 0 && reads_packed_values(op) {
+        width = 2 * WIDE;
+    }
     let ops_per_result = r.ops_of_loop(r.length / lanes);
 
     if e.is_replicated(op) {
@@ -59,6 +64,17 @@ pub fn lower(r: &Reducer, lanes: i64) {
         let is_first_lane_of_result = b.within(&[(result.clone(), r.results), (&e.lane % lanes, 1)]);
         b.when(is_first_lane_of_result, || e.finish(op, r.index(&result), total));
     });
+}
+
+/// Whether the largest tensor that `op` reads has less than a byte for each of the last axis's values.
+fn reads_packed_values(op: Op) -> bool {
+    let body = Body::of(op);
+    let largest = body.reads.iter().max_by_key(|read| read.tensor.ty().bytes());
+    largest.zip(body.var(body.domain.len() - 1)).is_some_and(|(read, last)| {
+        let position = |value: i64| read.position().evaluate(&|var| var.low + if var == last { value } else { 0 });
+        let bytes = (position(2 * WIDE) - position(0)) * read.tensor.element().bytes();
+        (1..2 * WIDE).contains(&bytes)
+    })
 }
 
 /// The total of one result, in each of its lanes.
