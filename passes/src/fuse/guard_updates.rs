@@ -8,7 +8,7 @@
 //! %y = metalx.scatter %old ... { yield %happens and %flag[%i], %i, %value }
 //! ```
 //!
-//! Either side may have any number of updates, or none. That is also how a `vmap`ped branch or loop keeps its idle lanes' state.
+//! Either side may have any number of updates. That is also how a `vmap`ped branch or loop keeps its idle lanes' state.
 
 use metalx_dialect::index::Expr;
 use metalx_dialect::ops::{Map, Read, Scatter, arith};
@@ -56,7 +56,13 @@ impl Choice {
         let ((original, if_true), (other, if_false)) = (version(select.true_value())?, version(select.false_value())?);
         let condition = Read::defining(select.condition())?;
         let is_plain = condition.indices().iter().all(|i| i.as_constant().is_some() || index.contains(i));
-        (original == other && is_plain).then_some(Choice { map, condition, original, updates: [if_true, if_false] })
+        let has_updates = !if_true.is_empty() || !if_false.is_empty();
+        (original == other && has_updates && is_plain).then_some(Choice {
+            map,
+            condition,
+            original,
+            updates: [if_true, if_false],
+        })
     }
 
     fn rewrite(self) {
@@ -99,7 +105,16 @@ fn history(mut version: Value, map: Map) -> (Value, Vec<Scatter>) {
         version = scatter.targets()[0];
     }
     updates.reverse();
-    (version, updates)
+    // Each side of a `vmap`ped branch starts from its own copy.
+    (copied_from(version).unwrap_or(version), updates)
+}
+
+/// The tensor of which `tensor` is a plain copy, if it is one.
+fn copied_from(tensor: Value) -> Option<Value> {
+    let body = Map::defining(tensor)?.body();
+    let read = Read::defining(body.yielded()[tensor.number()])?;
+    let is_same_index = read.indices().into_iter().eq(body.arguments().into_iter().map(Expr::of));
+    (is_same_index && read.tensor().ty() == tensor.ty()).then(|| read.tensor())
 }
 
 /// Reads a broadcast flag at its source. If the flag comes from the tensor that is updated, fusion has to store it
