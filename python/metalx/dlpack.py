@@ -27,16 +27,16 @@ def export(x: jax.Array, *, stream: Any = None, copy: bool | None = None, **opti
         return on_host.__dlpack__(copy=copy, **options)
 
 
-def lender_of(imported: jax.Array) -> jax.Array | None:
+def lender_of(imported: Any) -> jax.Array | None:
     """The array of ours whose very memory `imported` is."""
     x = _lent.get(imported.unsafe_buffer_pointer())
     if x is None or x.is_deleted() or (x.shape, x.dtype) != (imported.shape, imported.dtype):
         return None
     # A transposed view of a square matrix has the same address and shape.
-    return x if imported.format.layout.major_to_minor == tuple(range(x.ndim)) else None  # type: ignore[union-attr]
+    return x if imported.format.layout.major_to_minor == tuple(range(x.ndim)) else None
 
 
-def destination(imported: jax.Array, device: Any) -> Any:
+def destination(imported: Any, device: Any) -> Any:
     """The device for an import. Unless one is named, host memory goes to the default device, as in `jnp.asarray`."""
     if device is not None or imported.device.client.platform != "cpu":
         return device
