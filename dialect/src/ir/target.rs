@@ -20,7 +20,7 @@ impl Attr {
     pub fn as_target(self) -> Option<(String, Attr)> {
         let (mut profile, mut figures) = (self.0, self.0);
         let is_target = ffi!(metalxTargetParts(self.0, &raw mut profile, &raw mut figures));
-        is_target.then(|| Some((Attr(profile).as_str()?.into(), Attr(figures)))).flatten()
+        is_target.then(|| Some((Attr(profile).as_str()?, Attr(figures)))).flatten()
     }
 
     /// Whether it is a dictionary.

@@ -63,7 +63,7 @@ impl Collisions {
         match Collisions::count(op) {
             ..=Self::FEW => Collisions::InOrder,
             _ if fits_a_word => Collisions::Atomic,
-            ..=Self::TOO_FEW_TO_SORT => Collisions::InOrder,
+            count if count <= Self::TOO_FEW_TO_SORT => Collisions::InOrder,
             _ => Collisions::Sorted,
         }
     }

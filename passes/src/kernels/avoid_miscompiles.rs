@@ -83,9 +83,12 @@ fn is_loop(op: Op) -> bool {
     scf::For::is(op) || scf::While::is(op)
 }
 
+/// Whether a value is what the present trip was given for one carried value.
+type IsPrevious = Box<dyn Fn(Value) -> bool>;
+
 /// The values that `op` passes to the next trip of a loop inside another, if both carry them. Each comes with a test
 /// for what this trip was given.
-fn nested_updates(op: Op) -> Vec<(Value, Box<dyn Fn(Value) -> bool>)> {
+fn nested_updates(op: Op) -> Vec<(Value, IsPrevious)> {
     // The program's loops carry their scalars in private variables.
     if let Some(store) = ops::Store::cast(op) {
         let variable = store.memory();

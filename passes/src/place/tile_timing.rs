@@ -68,7 +68,8 @@ mod tests {
     use super::*;
 
     fn tiling(side: i64, efficiency: f64, chunk_depth: i64) -> Tiling {
-        let tile = Tile { size: [side, side], depth: 16, groups: [2, 2], buffers: 1, matrices: true };
+        let tile =
+            Tile { size: [side, side], depth: 16, groups: [2, 2], buffers: 1, matrices: true, cooperative: false };
         Tiling { tile, efficiency, chunk_depth }
     }
 

@@ -94,7 +94,7 @@ impl Unit {
             Some("it calls the host")
         } else if self.ops.iter().any(|&op| ops::Seed::is(op)) {
             Some("it needs a new seed each time")
-        } else if tests.flat_map(tensor_ops).any(|op| Loop::is(op)) {
+        } else if tests.flat_map(tensor_ops).any(Loop::is) {
             Some("a loop in a loop's test could not be suspended")
         } else if self.nesting() > MAX_NESTING {
             Some("its loops and branches nest too deeply for one kernel")

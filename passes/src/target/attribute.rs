@@ -34,7 +34,7 @@ pub fn set_target(module: Op, target: &Target) -> Result {
 fn read(attribute: Attr) -> std::result::Result<Target, String> {
     let (profile, figures) = attribute.as_target().ok_or("it is not a #metalx.target")?;
     let figure = |(name, value): (_, Attr)| match to_figure(value) {
-        Some(figure) => Ok((String::from(name), figure)),
+        Some(figure) => Ok((name, figure)),
         None => Err(format!("its {name} cannot be {value}")),
     };
     let figures: Vec<_> = figures.entries().into_iter().map(figure).collect::<std::result::Result<_, _>>()?;

@@ -45,7 +45,10 @@ impl NamedValue {
 
     /// The value, if this is an integer with that name.
     pub fn as_integer_named(&self, name: &str) -> Option<i64> {
+        if self.name.get() != name.as_bytes() || self.kind != INTEGER {
+            return None;
+        }
         // SAFETY: the kind says which field of the union is set.
-        (self.name.get() == name.as_bytes() && self.kind == INTEGER).then(|| unsafe { self.value.integer })
+        Some(unsafe { self.value.integer })
     }
 }

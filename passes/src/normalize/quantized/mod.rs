@@ -11,6 +11,7 @@
 mod products;
 mod scheme;
 
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use metalx_dialect::ops::{self, Reading, chlo, func, stablehlo};
@@ -66,10 +67,10 @@ fn take_schemes(module: Op) -> Result<Schemes> {
     for op in module.walk() {
         for value in op.blocks().into_iter().flat_map(Block::arguments).chain(op.results()) {
             let ty = value.ty();
-            if !of_types.contains_key(&ty) {
+            if let Entry::Vacant(unseen) = of_types.entry(ty) {
                 let scheme = is_quantized(ty).then(|| Scheme::of(ty)).transpose();
                 let scheme = scheme.map_err(|why| Error::at(op, format!("uses the type {ty}, {why}")))?;
-                of_types.insert(ty, scheme.map(Rc::new));
+                unseen.insert(scheme.map(Rc::new));
             }
             if let Some(scheme) = &of_types[&ty] {
                 value.set_type(Type::tensor(&ty.shape(), scheme.storage));
