@@ -96,7 +96,9 @@ def check_gradients():
         parts = mapped(lambda x, w: collectives(jnp.tanh(x * w)), (P("x"), P()))(x, w)
         return sum((part**2).sum() for part in parts)
 
-    agree(jax.value_and_grad(loss, (0, 1)), (X, P("x")), (W, P()))
+    # In float32, the two back ends' last bits of tanh differ, and its derivative magnifies that.
+    with jax.enable_x64(True):
+        agree(jax.value_and_grad(loss, (0, 1)), (X.astype(float), P("x")), (W.astype(float), P()))
 
 
 def check_broadcast():
