@@ -127,9 +127,21 @@ impl Inliner for ThroughViews<'_> {
     }
 
     fn read(&self, tensor: Value, index: &[Expr]) -> Value {
-        match Map::defining(tensor).filter(|map| Body::of(**map).flops == 0.0) {
-            Some(view) => self.body(view.body(), index)[tensor.number()],
+        match Map::defining(tensor).filter(|&map| is_view(map) || tests_broadcasts(map)) {
+            Some(map) => self.body(map.body(), index)[tensor.number()],
             None => self.0.read(tensor, index),
         }
     }
+}
+
+fn is_view(map: Map) -> bool {
+    Body::of(*map).flops == 0.0
+}
+
+/// Whether `map` reads only broadcasts of smaller tensors, as the test of a `vmap`ped branch's index does.
+fn tests_broadcasts(map: Map) -> bool {
+    let elements = map.result(0).ty().count();
+    let is_broadcast =
+        |view: Map| is_view(view) && Body::of(*view).reads.iter().all(|read| read.tensor.ty().count() < elements);
+    Body::of(*map).reads.iter().all(|read| Map::defining(read.tensor).is_some_and(is_broadcast))
 }
