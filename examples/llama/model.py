@@ -118,7 +118,7 @@ def transform(
 
 
 def logits(shape: Shape, weights: Weights, x: Array) -> Array:
-    head = weights.get("head", weights["embedding"])
+    head = weights["head" if "head" in weights else "embedding"]
     return jnp.matmul(rms_norm(shape, x, weights["norm"]), head.T, preferred_element_type=jnp.float32)
 
 

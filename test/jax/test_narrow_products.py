@@ -99,3 +99,12 @@ def test_weights_are_never_stored_dequantized(name):
         return last, lax.fori_loop(0, 9, lambda _, row: product(row.astype(BF16), *weights), last[-1:])
 
     assert scratch_bytes(many_rows_then_decoding, ((8192, 2048), BF16), *weights) < 2048 * 2048 / 4
+
+
+def test_one_row_takes_whole_words_of_codes():
+    random = np.random.default_rng(0)
+    words, scales = random.integers(0, 1 << 32, (6, 512), np.uint32), random.integers(1, 3, (6, 64)).astype(BF16)
+    x = random.integers(-2, 3, (1, 4096)).astype(BF16)
+    codes = (words[..., None] >> np.arange(0, 32, 4, dtype=np.uint32) & 15).reshape(6, -1).astype(np.float32)
+    expected = x.astype(np.float32) @ ((codes - 1) * scales.astype(np.float32).repeat(64, 1)).T
+    assert_array_equal(jax.jit(product_with(packed_by_hand))(x, words, scales), expected)
