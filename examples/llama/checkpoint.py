@@ -46,7 +46,7 @@ class Checkpoint:
         window = config.get("use_sliding_window", True) and config.get("sliding_window")
         self.max_tokens: int = min(config["max_position_embeddings"], window or sys.maxsize)
         self.tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json")).compile()
-        ends = self.read_json("generation_config.json").get("eos_token_id", config.get("eos_token_id"))
+        ends: Any = self.read_json("generation_config.json").get("eos_token_id", config.get("eos_token_id"))
         self.end_tokens: list[int] = ends if isinstance(ends, list) else [ends]
 
     def read_json(self, name: str) -> dict[str, Any]:

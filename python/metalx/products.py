@@ -11,13 +11,19 @@ from metalx import jax_private
 from metalx.jax_private import Context
 
 
+def element_types(ctx: Context) -> list[Any]:
+    """Those of a product's operands and results, all of which are arrays."""
+    arrays: list[Any] = [*ctx.avals_in, *ctx.avals_out]
+    return [array.dtype for array in arrays]
+
+
 def lower_dot(ctx: Context, *operands: Any, precision: Any, **parameters: Any) -> Any:
     """Under `jax.default_matmul_precision("bfloat16")`, a float32 product has bfloat16 factors.
 
     StableHLO spells that precision as it does the default, which is true float32 here. So it becomes an algorithm.
     """
     is_allowed = jax.config.values["jax_default_matmul_precision"] == "bfloat16"
-    is_float32 = all(aval.dtype == np.float32 for aval in [*ctx.avals_in, *ctx.avals_out])
+    is_float32 = all(dtype == np.float32 for dtype in element_types(ctx))
     if is_allowed and is_float32 and precision == (lax.Precision.DEFAULT, lax.Precision.DEFAULT):
         precision = lax.DotAlgorithmPreset.BF16_BF16_F32
     return jax_private.dot_rule(ctx, *operands, precision=precision, **parameters)
@@ -28,7 +34,7 @@ def lower_ragged_dot(ctx: Context, *operands: Any, **parameters: Any) -> Any:
 
     Complex numbers keep that rule, because jaxlib 0.12 crashes when it serialises the op with them.
     """
-    is_complex = any(jnp.issubdtype(aval.dtype, jnp.complexfloating) for aval in [*ctx.avals_in, *ctx.avals_out])
+    is_complex = any(jnp.issubdtype(dtype, jnp.complexfloating) for dtype in element_types(ctx))
     platform = "default" if is_complex else jax_private.PLATFORM
     return jax_private.ragged_dot_rule(ctx, *operands, platform=platform, **parameters)
 
