@@ -32,7 +32,7 @@ def lower_dot(ctx: Context, *operands: Any, precision: Any, **parameters: Any) -
 def lower_ragged_dot(ctx: Context, *operands: Any, **parameters: Any) -> Any:
     """One op, where JAX's portable rule multiplies every row by every group's matrix.
 
-    Complex numbers keep that rule, because jaxlib 0.12 crashes when it serialises the op with them.
+    Complex numbers keep that rule, because JAX 0.12 crashes when it serialises the op with them.
     """
     is_complex = any(jnp.issubdtype(dtype, jnp.complexfloating) for dtype in element_types(ctx))
     platform = "default" if is_complex else jax_private.PLATFORM

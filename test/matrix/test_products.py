@@ -122,6 +122,8 @@ def test_producers_at_each_number_of_steps(metalx, tmp_path):
 def test_aligned_copies(metalx, tmp_path, monkeypatch):
     # Only a product this large gets copies, and only without checks and matrices is the cpu device quick enough for it.
     monkeypatch.delenv("METALX_CHECK")
+    # An M1 multiplies 16 bits no faster than 32, so its loads are not what limits it, and it makes no copies.
+    monkeypatch.setenv("METALX_TARGET", "h100")
     check(metalx, tmp_path, [einsum("km,kn->nm", jnp.float16, m=513, k=7603, n=516)], "--tiles", "scalar")
     copied = metalx("compile", tmp_path / "program.mlir", "--stop-after", "metalx-align-factors").stdout
     assert b"tensor<1x513x7616xf16>" in copied

@@ -25,7 +25,9 @@ pub struct CustomKernels {
 impl CustomKernels {
     pub fn of(module: Op) -> Result<CustomKernels> {
         let mut this = CustomKernels::default();
-        for op in tensor_ops_where(main_block(module)?, CustomKernel::is) {
+        // A module may hold kernels alone, with no host function to launch any of the user's.
+        let Ok(host) = main_block(module) else { return Ok(this) };
+        for op in tensor_ops_where(host, CustomKernel::is) {
             let kernel = CustomKernel::cast(op).expect("it was found as one");
             let (header, source) = (kernel.header(), kernel.source());
             let extents = [&kernel.grid()[..], &kernel.threadgroup()[..]];

@@ -36,7 +36,8 @@ def tile(array):
 
 
 def mapped(function, in_specs=P("x"), out_specs=P("x"), **options):  # noqa: B008
-    return jax.shard_map(function, in_specs=in_specs, out_specs=out_specs, **options)
+    # Made anew for each call: under JAX 0.11.0 a `shard_map` keeps the first mesh that it meets.
+    return lambda *arguments: jax.shard_map(function, in_specs=in_specs, out_specs=out_specs, **options)(*arguments)
 
 
 def agree(function, *arguments, **mesh):

@@ -10,7 +10,8 @@ pub fn cases() -> Vec<Case> {
     cases.extend(["f32", "f16", "bf16", "i32"].map(|ty| product(128, 64, 192, ty)));
     cases.extend([(67, 45, 33), (1, 512, 300), (300, 512, 1), (16, 4096, 16)].map(|(m, k, n)| product(m, k, n, "f32")));
     cases.extend([convolution(), attention(), sort(20, 100), sort(1, 9000), top_k()]);
-    cases.extend(["f32", "i32", "f16", "i64"].map(scatter));
+    // In turn: two kinds of atomic addition, sums kept in `f32`, compare-exchange on half a word, and a sort.
+    cases.extend(["f32", "i32", "f16", "i16", "i64"].map(scatter));
     cases
 }
 
