@@ -127,3 +127,11 @@ def test_threads_in_any_order(metalx, tmp_path, monkeypatch, chip):
     monkeypatch.setenv("METALX_CHECK", "hostile")
     case = library(66, 260, 1, 1, 32, jnp.bfloat16, is_causal=True)
     assert "metalx.contract" not in compare(metalx, tmp_path, case, 2**-6, chip=chip)
+
+
+def test_a_causal_mask_is_not_stored_to_keep_a_kernel_short(metalx):
+    """On an M1 this kernel is estimated to be as long as is allowed, before the mask joins it."""
+    arguments = [jax.ShapeDtypeStruct((1, 8192, heads, 64), jnp.bfloat16) for heads in (32, 8, 8)]
+    program = jax.jit(functools.partial(jax.nn.dot_product_attention, is_causal=True)).lower(*arguments).as_text()
+    explained = metalx("explain", "-", "--target", "m1", stdin=program.encode()).stdout.decode()
+    assert "attention tensor<" in explained and "map tensor<8192x8192" not in explained

@@ -104,6 +104,8 @@ pub struct Target {
     pub fresh_workspace_bytes: i64,
     /// The loaded values, beyond one for each element of its next slabs, that a thread may hold while it multiplies.
     pub prefetch_registers: usize,
+    /// The sums and the loaded values that a thread of a product may hold together, if a smaller tile allows it.
+    pub product_values: i64,
     /// The rows of tiles that a product goes through together, so that what they read is still in the cache.
     pub band_tiles: i64,
 

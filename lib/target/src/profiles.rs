@@ -187,6 +187,7 @@ fn apple((name, cores, bandwidth): (&str, i64, f64)) -> Target {
         values_per_lane: 16,
         fresh_workspace_bytes: 2048,
         prefetch_registers: 32,
+        product_values: 64, // With more, Mesa's code leaves room for fewer than 512 threads on a core.
         band_tiles: 8,
 
         // MLX uses tensor ops from the M5 on. Before it they gain nothing.
@@ -271,6 +272,7 @@ fn h100() -> Target {
         values_per_lane: 16,
         fresh_workspace_bytes: 2048,
         prefetch_registers: 32,
+        product_values: 1024, // No limit: a thread has twice the registers of an M1's.
         band_tiles: 8,
 
         matrix_instruction: MatrixInstruction::Simdgroup,

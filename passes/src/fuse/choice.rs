@@ -25,6 +25,8 @@ const MAX_READS: usize = 256;
 /// The sites at which one map may be inlined, and the atoms in the index of one. They bound the time of this pass.
 const MAX_SITES: usize = 256;
 const MAX_INDEX_ATOMS: usize = 64;
+/// The instructions of a short mask at all its sites: a causal test and a window, in attention and its gradient.
+const SHORT_MASK_INSTRUCTIONS: f64 = 64.0;
 /// The guards and loops that may be around a read. Each is a pair of braces in MSL, which Apple's compiler allows to
 /// nest only so deep. With those of the kernel around the op, this keeps brackets within 64.
 const MAX_NESTING: usize = 20;
@@ -199,9 +201,12 @@ impl Chooser<'_> {
             demand.sites += 1;
             demand.evaluations += site.evaluations;
         }
-        // 3. Code and index expressions must not grow without bound.
+        // 3. Code and index expressions must not grow without bound. A short mask always has room, though: the estimate
+        //    of a kernel's length has slack for it, and memory may have none.
         let has_too_many_sites = sites.len() > MAX_SITES && !is_view(body);
-        if has_too_many_sites || demands.iter().any(|(&root, demand)| !self.has_room(root, body, lines, demand.sites)) {
+        let is_short_mask = cone.is_mask && cone.flops * sites.len() as f64 <= SHORT_MASK_INSTRUCTIONS;
+        let lacks_room = |(&root, demand): (&usize, &Demand)| !self.has_room(root, body, lines, demand.sites);
+        if has_too_many_sites || (!is_short_mask && demands.iter().any(lacks_room)) {
             return Some("its consumer would grow too large");
         }
         if sites.iter().any(|site| site.index.iter().map(Expr::size).sum::<usize>() > MAX_INDEX_ATOMS) {

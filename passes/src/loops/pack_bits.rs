@@ -17,6 +17,7 @@ use metalx_dialect::{Builder, Op, Pass, Result, Type, Value, types};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{main_function, tensor_ops};
+use crate::legality::{self, Level};
 use crate::rewrite::{Inliner, Update, Verbatim, erase_dead};
 use crate::util::ceil_div;
 
@@ -28,6 +29,10 @@ pub const PASS: Pass =
 const MIN_ELEMENTS_PER_UPDATE: i64 = 8;
 
 fn run(module: Op) -> Result {
+    // The stage also takes StableHLO, for its first pass. This one rewrites loop-level ops only.
+    if !legality::is_due(module, &(Level::Loops..=Level::Loops))? {
+        return Ok(());
+    }
     let function = func::Func::cast(main_function(module)?).expect("main is a function");
     let block = function.op().body(0);
     if !block.arguments().into_iter().chain(block.yielded()).any(|value| is_packable(value.ty())) {

@@ -20,7 +20,7 @@ use super::tile_timing::{ProductSize, Tiling, chunk_depth};
 use crate::analysis::attention::Products;
 use crate::analysis::forms::{is_small_in_loop, matrix_shape};
 use crate::analysis::product::Product;
-use crate::analysis::{LiveDepth, Reduction, main_block, tensor_ops};
+use crate::analysis::{Body, LiveDepth, Reduction, main_block, tensor_ops};
 use crate::target::tiles::{Tile, for_attention, table};
 use crate::target::{self, MatrixInstruction, Target};
 
@@ -108,6 +108,7 @@ fn tile_product(target: &Target, op: Op, wishes: &Wishes) -> Result {
         let chunk_depths = split_counts.iter().map(|&splits| chunk_depth(depth, splits, tile.depth));
         tilings.extend(chunk_depths.map(|chunk_depth| Tiling { tile, efficiency, chunk_depth }));
     }
+    drop_crowded(target, &mut tilings, Body::of(op).reads.len() as i64);
     let Some(best) = tilings.into_iter().min_by(|a, b| a.nanos(target, size).total_cmp(&b.nanos(target, size))) else {
         let fault = first_fault.expect("a target has tiles");
         return Err(Error::at(op, format!("cannot have the tile that was asked for: {fault}")));
@@ -121,6 +122,26 @@ fn tile_product(target: &Target, op: Op, wishes: &Wishes) -> Result {
         op.replace_with(&stages.total.results());
     }
     Ok(())
+}
+
+/// The loads of a product whose two factors are just read. The target's tiles are known to suit that.
+const PLAIN_LOADS: i64 = 2;
+
+/// Fused factors make several `loads` for each element. This drops the tilings in which those crowd the registers.
+fn drop_crowded(target: &Target, tilings: &mut Vec<Tiling>, loads: i64) {
+    let values = |tiling: &Tiling| values_per_thread(tiling.tile, loads);
+    let Some(least) = tilings.iter().map(values).min().filter(|_| loads > PLAIN_LOADS) else { return };
+    // If all are crowded, those within a quarter of the best remain, so that the thinnest tile is not the only choice.
+    let most = target.product_values.max(least + least / 4);
+    // Nothing is known of the registers that tensor ops take, and they gain more than crowding costs.
+    tilings.retain(|tiling| tiling.tile.cooperative || values(tiling) <= most);
+}
+
+/// The sums that a thread holds, and the values that it loads for one step, if the two factors have `loads` in all.
+fn values_per_thread(tile: Tile, loads: i64) -> i64 {
+    let [rows, columns] = tile.size;
+    let (sums, factor_elements) = (rows * columns, (rows + columns) * tile.depth);
+    (sums + factor_elements * loads / PLAIN_LOADS) / tile.threads()
 }
 
 /// The numbers of chunks that are worth comparing: the powers of two from 1 up.

@@ -1,7 +1,7 @@
 //! A `contract` that has a tile: each threadgroup computes one tile of the result, and runs the epilogue on it.
 
 use metalx_dialect::index::{Expr, unflatten};
-use metalx_dialect::ops::Contract;
+use metalx_dialect::ops::{Contract, Read};
 use metalx_dialect::{Op, Value};
 
 use super::cooperative;
@@ -69,6 +69,14 @@ impl OwnTile<'_> {
         self.e.body(self.op.body(0), &point)[factor.factor]
     }
 
+    /// The neighbours that a thread finishes at once. It holds the epilogue's loads for each of them beside its sums.
+    fn longest_run(&self) -> i64 {
+        let loads = self.e.epilogue().iter().flat_map(|op| op.find(Read::is)).count() as i64;
+        let sums = self.tile.size[0] * self.tile.size[1] / self.tile.threads();
+        let is_crowded = sums + loads * WIDE > self.e.target().product_values;
+        if is_crowded && !self.tile.cooperative { WIDE / 2 } else { WIDE }
+    }
+
     /// Runs the epilogue on the sums, and stores the results.
     ///
     /// MSL does not say which lane has which element of a fragment. So each SIMD group stores a row of fragments, a
@@ -89,7 +97,7 @@ impl OwnTile<'_> {
             threadgroup_barrier(b);
         }
 
-        let run_length = product.run_length(&product.sides[1].axes, WIDE);
+        let run_length = product.run_length(&product.sides[1].axes, self.longest_run());
         let runs_per_row = width / run_length;
         let runs = FRAGMENT * runs_per_row;
         let turns = ceil_div(runs, SIMD);
