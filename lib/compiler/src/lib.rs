@@ -173,6 +173,7 @@ impl Compiler<'_> {
             catch_unwind(AssertUnwindSafe(read_and_work))
                 .unwrap_or_else(|_| Err(Error::about(self.name, "internal error in metalx, which is a bug to report")))
         };
+        // The thread is new for each module, as the passes' cache of the target requires.
         on_big_stack(guarded).map_err(|error| Error::about(self.name, format!("cannot start a thread: {error}")))?
     }
 

@@ -1,10 +1,21 @@
 //! A target as the module's attribute `metalx.target`.
 
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+
 use metalx_dialect::ops::annotations::TARGET;
 use metalx_dialect::{Attr, Error, Op, Result, Type};
+use rustc_hash::FxBuildHasher;
 use serde_json::Value as Figure;
 
 use super::Target;
+
+thread_local! {
+    /// The target that was read last, by the identity of its attribute. Reading it again for each of twenty passes would
+    /// be a third of a small program's compile time. MLIR makes equal attributes one, and keeps it as long as its
+    /// context; and each compilation has a thread of its own, so an identity never comes to mean another attribute.
+    static LAST_READ: RefCell<Option<(u64, Target)>> = const { RefCell::new(None) };
+}
 
 /// The target of `module`. A pass reads it once, and hands it to whatever decides by it.
 ///
@@ -15,7 +26,13 @@ pub fn of(module: Op) -> Result<Target> {
             Target::from_environment().map_err(|cause| Error::at(module, format!("cannot be compiled: {cause}")))?;
         return named.map_or(Ok(Target::default()), |target| set_target(module, &target).map(|()| target));
     };
-    read(attribute).map_err(|cause| Error::at(module, format!("has an invalid target: {cause}")))
+    let identity = FxBuildHasher.hash_one(attribute);
+    if let Some((_, target)) = LAST_READ.with_borrow(|last| last.clone().filter(|last| last.0 == identity)) {
+        return Ok(target);
+    }
+    let target = read(attribute).map_err(|cause| Error::at(module, format!("has an invalid target: {cause}")))?;
+    LAST_READ.set(Some((identity, target.clone())));
+    Ok(target)
 }
 
 /// Whether `module` names its target.
