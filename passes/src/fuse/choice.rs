@@ -25,8 +25,8 @@ const MAX_READS: usize = 256;
 /// The sites at which one map may be inlined, and the atoms in the index of one. They bound the time of this pass.
 const MAX_SITES: usize = 256;
 const MAX_INDEX_ATOMS: usize = 64;
-/// The instructions of a short mask at all its sites: a causal test and a window, in attention and its gradient.
-const SHORT_MASK_INSTRUCTIONS: f64 = 64.0;
+/// The instructions that are short, at all sites together: a causal test and a window, in attention and its gradient.
+const SHORT_INSTRUCTIONS: f64 = 64.0;
 /// The guards and loops that may be around a read. Each is a pair of braces in MSL, which Apple's compiler allows to
 /// nest only so deep. With those of the kernel around the op, this keeps brackets within 64.
 const MAX_NESTING: usize = 20;
@@ -201,12 +201,13 @@ impl Chooser<'_> {
             demand.sites += 1;
             demand.evaluations += site.evaluations;
         }
-        // 3. Code and index expressions must not grow without bound. A short mask always has room, though: the estimate
-        //    of a kernel's length has slack for it, and memory may have none.
+        // 3. Code and index expressions must not grow without bound. A short mask always has room, though, and so
+        //    has a product's short unpacking: the estimate of a kernel's length has slack, and memory may have none.
         let has_too_many_sites = sites.len() > MAX_SITES && !is_view(body);
-        let is_short_mask = cone.is_mask && cone.flops * sites.len() as f64 <= SHORT_MASK_INSTRUCTIONS;
+        let unpacks_weights = || cone.unpacks(op) && demands.keys().all(|&root| is_product(self.ops[root]));
+        let always_fits = cone.flops * sites.len() as f64 <= SHORT_INSTRUCTIONS && (cone.is_mask || unpacks_weights());
         let lacks_room = |(&root, demand): (&usize, &Demand)| !self.has_room(root, body, lines, demand.sites);
-        if has_too_many_sites || (!is_short_mask && demands.iter().any(lacks_room)) {
+        if has_too_many_sites || (!always_fits && demands.iter().any(lacks_room)) {
             return Some("its consumer would grow too large");
         }
         if sites.iter().any(|site| site.index.iter().map(Expr::size).sum::<usize>() > MAX_INDEX_ATOMS) {
@@ -239,7 +240,7 @@ impl Chooser<'_> {
             return None;
         }
         // 7. Weights are quantized to save memory, so their products unpack them again for every tile and in every trip.
-        if cone.unpacks(op) && demands.keys().all(|&root| is_product(self.ops[root])) {
+        if unpacks_weights() {
             return None;
         }
         // 8. Evaluations are counted for one run of a root, and a loop around that multiplies them.
